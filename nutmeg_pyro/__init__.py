@@ -1,0 +1,20 @@
+"""Label aggregation that removes spam and keeps each subpopulation's view."""
+
+from nutmeg_pyro.data.synthetic import simulate
+from nutmeg_pyro.errors import ConvergenceWarning, DataError
+from nutmeg_pyro.fitting import fit
+from nutmeg_pyro.inference.block import Block
+from nutmeg_pyro.inference.distributions import Bernoulli, Categorical, Exactly, Where
+from nutmeg_pyro.models import (
+    Bcc,
+    CoupledNutmeg,
+    DawidSkene,
+    GradedNutmeg,
+    Lfc,
+    Mace,
+    MajorityVote,
+    Model,
+    Nutmeg,
+)
+from nutmeg_pyro.models.priors import LogisticNormal, LogitNormal, SymmetricDirichlet
+from nutmeg_pyro.results.result import Result

@@ -1,0 +1,1 @@
+"""Metrics, model comparison and the permutation test."""

@@ -1,0 +1,1 @@
+"""Readers, validation and the synthetic generator. Nothing here knows Pyro."""

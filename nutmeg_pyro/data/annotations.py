@@ -1,0 +1,194 @@
+"""The boundary where names become integers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nutmeg_pyro.data import cleaning, limits
+from nutmeg_pyro.errors import DataError, examples
+
+ALL = "all"
+MISSING = "(missing)"
+ALIASES = {"item": "task", "annotator": "worker"}
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """Valid annotations as positions in the plural fields, which hold the user's own names."""
+
+    item: np.ndarray
+    annotator: np.ndarray
+    label: np.ndarray
+    membership: np.ndarray  # each annotator's subpopulation
+    items: pd.Index
+    annotators: pd.Index
+    subpopulations: pd.Index
+    labels: pd.Index
+    ordered: bool = False
+    kept: np.ndarray | None = None  # positions of these rows in the source frame; None for all
+    left_out: dict[str, int] = field(default_factory=dict)
+    reassigned: int = 0  # annotators given their most frequent subpopulation
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @property
+    def subpopulation(self) -> np.ndarray:
+        return self.membership[self.annotator]
+
+    @property
+    def known_subpopulations(self) -> np.ndarray:
+        """Which subpopulations are real groups, as opposed to the pool of unknowns."""
+        return np.array([name != MISSING for name in self.subpopulations], dtype=bool)
+
+    @cached_property
+    def cell_sizes(self) -> np.ndarray:
+        """Annotations per item and subpopulation."""
+        shape = len(self.items), len(self.subpopulations)
+        cell = self.item * shape[1] + self.subpopulation
+        return np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
+
+    def votes(self, pooled: bool, weights: np.ndarray | None = None) -> np.ndarray:
+        """Votes as items × subpopulations × labels, with one subpopulation if pooled."""
+        groups = 1 if pooled else len(self.subpopulations)
+        shape = len(self.items), groups, len(self.labels)
+        cell = self.item if pooled else self.item * groups + self.subpopulation
+        votes = np.bincount(cell * shape[2] + self.label, weights, minlength=np.prod(shape))
+        return votes.reshape(shape)
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = {
+            "item": self.items.take(self.item),
+            "annotator": self.annotators.take(self.annotator),
+            "subpopulation": self.subpopulations.take(self.subpopulation),
+            "label": self.labels.take(self.label),
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    def in_order(self, order: Sequence[Any]) -> "Annotations":
+        """The same annotations on the scale `order`, lowest label first."""
+        labels = pd.Index(list(order))
+        if labels.has_duplicates:
+            raise DataError(f"order repeats {examples(labels[labels.duplicated()])}; list it once.")
+        position = labels.get_indexer(self.labels)
+        if (position < 0).any():
+            raise DataError(
+                f"order lacks the labels {examples(self.labels[position < 0])}; list every label."
+            )
+        return replace(self, label=position[self.label], labels=labels, ordered=True)
+
+
+def column(frame: pd.DataFrame, name: str, table: str = "The table") -> pd.Series:
+    """A required column, under its own name or crowd-kit's."""
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(
+            f"Expected a DataFrame, got {type(frame).__name__}. For a file, call nm.read first."
+        )
+    for candidate in (name, ALIASES.get(name, name)):
+        if candidate in frame.columns:
+            if isinstance(frame[candidate], pd.DataFrame):
+                raise DataError(f"{table} has several columns named {candidate!r}; keep one.")
+            return frame[candidate]
+    raise DataError(
+        f"{table} has no {name!r} column, only {examples(frame.columns, 12)}. Rename one of them."
+    )
+
+
+def factorize(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Codes, -1 where missing, and the distinct values in sorted order."""
+    try:
+        codes, names = pd.factorize(values, sort=True)
+    except TypeError as error:
+        raise DataError(
+            f"The {values.name} column holds values that cannot be compared ({error}). "
+            "Give one text or number per row."
+        ) from None
+    if isinstance(names, pd.CategoricalIndex):
+        names = names.astype(names.categories.dtype)
+    return codes.astype(np.int64, copy=False), names
+
+
+def encode(
+    frame: pd.DataFrame, duplicates: str = "error", subpopulation_conflicts: str = "error"
+) -> Annotations:
+    """Validate a long table and number its items, annotators, subpopulations and labels."""
+    item_column, annotator_column = column(frame, "item"), column(frame, "annotator")
+    label, labels, ordered = _labels(column(frame, "label"))
+    left_out: Counter[str] = Counter({"blank label": int((label < 0).sum())})
+    if left_out["blank label"] == len(frame):
+        raise DataError("The table has no annotations: it is empty, or every label is blank.")
+    kept = np.flatnonzero(label >= 0) if left_out["blank label"] else None
+    rows = slice(None) if kept is None else kept
+
+    item, items = _ids(item_column.iloc[rows])
+    annotator, annotators = _ids(annotator_column.iloc[rows])
+    if "subpopulation" in frame.columns:
+        group, groups = _subpopulations(column(frame, "subpopulation").iloc[rows])
+        membership, reassigned = cleaning.memberships(
+            annotator, group, annotators, groups, subpopulation_conflicts
+        )
+        used, membership = np.unique(membership, return_inverse=True)
+        groups = groups.take(used)
+    else:
+        membership, groups, reassigned = np.zeros(len(annotators), np.int64), pd.Index([ALL]), 0
+    limits.check_entries(
+        "The table of items × subpopulations × labels",
+        len(items) * len(groups) * len(labels),
+        "Merge subpopulations or labels, or split the items.",
+    )
+
+    label = label[rows]
+    unique, repeats = cleaning.unique_rows(item, annotator, label, items, annotators, duplicates)
+    left_out.update(repeats)
+    if unique is not None:
+        item, annotator, label = item[unique], annotator[unique], label[unique]
+        kept = unique if kept is None else kept[unique]
+    return Annotations(
+        item, annotator, label, membership, items, annotators, groups, labels,
+        ordered, kept, dict(+left_out), reassigned,
+    )  # fmt: skip
+
+
+def _ids(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    codes, names = factorize(values)
+    if (codes < 0).any():
+        raise DataError(
+            f"The {values.name} is blank in {(codes < 0).sum():,} rows "
+            f"({examples(values.index[codes < 0])}). Fill in or remove those rows."
+        )
+    return codes, names
+
+
+def _labels(values: pd.Series) -> tuple[np.ndarray, pd.Index, bool]:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes, labels = values.cat.codes.to_numpy(np.int64), values.cat.categories
+        declared_order = bool(values.cat.ordered)
+    else:
+        (codes, labels), declared_order = factorize(values), False
+    limits.check_distinct("label", labels, limits.MAX_LABELS)
+    blank = np.array([isinstance(label, str) and not label.strip() for label in labels], bool)
+    if blank.any():
+        position = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)
+        codes, labels = position[codes], labels[~blank]
+    labels = cleaning.plain_numbers(labels)
+    cleaning.check_spellings("label", labels)
+    numeric = pd.api.types.is_numeric_dtype(labels)
+    if numeric and not declared_order and not labels.is_monotonic_increasing:
+        position = np.append(labels.argsort().argsort(), -1)
+        codes, labels = position[codes], labels.sort_values()
+    return codes, labels, declared_order or numeric
+
+
+def _subpopulations(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    codes, names = factorize(values)
+    limits.check_distinct("subpopulation", names, limits.MAX_SUBPOPULATIONS)
+    if (codes < 0).any():
+        if MISSING not in names:
+            names = cleaning.plain_numbers(names).append(pd.Index([MISSING]))
+        codes = np.where(codes < 0, names.get_loc(MISSING), codes)
+    return codes, names

@@ -1,0 +1,26 @@
+"""Sizes past which input is refused before memory is spent on it."""
+
+import pandas as pd
+
+from nutmeg_pyro.errors import DataError, examples
+
+MAX_LABELS = 500
+MAX_SUBPOPULATIONS = 500
+MAX_TABLE_ENTRIES = 200_000_000
+MAX_FILE_BYTES = 4 * 2**30
+
+
+def check_distinct(kind: str, values: pd.Index, limit: int) -> None:
+    if len(values) > limit:
+        raise DataError(
+            f"The {kind} column holds {len(values):,} different values ({examples(values, 2)}), "
+            f"and the limit is {limit}. Free text or IDs cannot serve: choose another "
+            f"column with {kind}=, or merge values with {kind}_map=."
+        )
+
+
+def check_entries(what: str, entries: int, fix: str) -> None:
+    if entries > MAX_TABLE_ENTRIES:
+        raise DataError(
+            f"{what} would hold {entries:,} numbers, and the limit is {MAX_TABLE_ENTRIES:,}. {fix}"
+        )

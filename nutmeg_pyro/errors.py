@@ -1,0 +1,42 @@
+"""What users see when something is wrong."""
+
+import numbers
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+
+class DataError(ValueError):
+    """Bad input: a file, table, option or model that cannot be used as given."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit ran out of steps while its answers were still moving."""
+
+
+def examples(values: Iterable[Any], limit: int = 5) -> str:
+    """Quote the first few values for a one-line message."""
+    first = [getattr(value, "item", lambda v=value: v)() for value in islice(values, limit + 1)]
+    shown = [text if len(text) <= 50 else text[:47] + "..." for text in map(repr, first[:limit])]
+    return ", ".join(shown + ["..."] * (len(first) > limit))
+
+
+def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    choices = list(choices)
+    if value not in choices:
+        raise DataError(f"{name} is {value!r}; set it to one of {examples(choices, 20)}.")
+
+
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise DataError(f"{name} is {value!r}; set it to a whole number, {least} or more.")
+
+
+def require_share(name: str, value: Any) -> None:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise DataError(f"{name} is {value!r}; set it to a number from 0 to 1.")
+
+
+def require_positive(name: str, value: Any) -> None:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < float("inf"):
+        raise DataError(f"{name} is {value!r}; set it to a finite number above 0.")

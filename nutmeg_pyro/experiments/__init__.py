@@ -1,0 +1,1 @@
+"""The command-line pipeline and the paper's experiments."""

@@ -1,0 +1,1 @@
+"""Tensor layout, fitting and posteriors. Nothing here knows a particular model."""

@@ -1,0 +1,167 @@
+"""Discrete distributions that stay cheap under enumeration and accept conjugate tables.
+
+Their log-probabilities broadcast against the batch shape without being expanded to it.
+"""
+
+import copy
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from pyro.distributions import TorchDistribution
+from torch import Tensor
+from torch.distributions import Distribution, constraints
+from torch.nn.functional import logsigmoid, pad
+
+from nutmeg_pyro.inference.tables import Table, as_index
+
+TINY = 1e-300
+
+
+def _shape(*shapes: tuple[int, ...]) -> torch.Size:
+    return torch.Size(np.broadcast_shapes(*shapes))
+
+
+class _Discrete(TorchDistribution):
+    arg_constraints: ClassVar[dict[str, Any]] = {}
+    support = constraints.nonnegative_integer
+
+    def __init__(self, batch_shape: tuple[int, ...]) -> None:
+        super().__init__(torch.Size(batch_shape), validate_args=False)
+
+    def expand(self, batch_shape: tuple[int, ...], _instance: None = None) -> Self:
+        new = copy.copy(self)
+        new._batch_shape = torch.Size(batch_shape)
+        return new
+
+
+class Categorical(_Discrete):
+    """A choice by `probs` (any positive weights) or `logits`, along their last axis.
+
+    `Categorical(table)[rows]` equals `Categorical(table[rows])` but normalises only once.
+    """
+
+    has_enumerate_support = True
+    _binary = False
+
+    def __init__(self, probs: Tensor | None = None, logits: Tensor | None = None) -> None:
+        self._table: Table | None = None
+        self._index: tuple[Tensor, ...] = ()
+        if (probs is None) == (logits is None):
+            raise ValueError("Give either probs or logits.")
+        if isinstance(probs, Table):
+            self._table = probs
+        else:
+            self._log_probs = self._normalise(probs, logits)
+        super().__init__(self._rows())
+
+    def _normalise(self, probs: Any, logits: Any) -> Tensor:
+        if probs is None:
+            return torch.log_softmax(logits, -1)
+        probs = torch.as_tensor(probs, dtype=torch.get_default_dtype())
+        return (probs / probs.sum(-1, keepdim=True)).clamp(min=TINY).log()
+
+    def _open(self) -> tuple[Tensor, tuple[Tensor, ...]]:
+        if self._table is None:
+            return self._log_probs, self._index
+        return self._table._open(self._binary)
+
+    def _rows(self) -> torch.Size:
+        table, index = self._open()
+        return _shape(*(part.shape for part in index)) + table.shape[len(index) : -1]
+
+    def __getitem__(self, key: Any) -> Self:
+        new, index = copy.copy(self), as_index(key)
+        if self._table is not None:
+            new._table = self._table[key]
+        elif index is None or self._index or len(index) >= self._log_probs.dim():
+            raise IndexError("Index a Categorical's rows once, with integer tensors.")
+        else:
+            new._index = index
+        return new.expand(new._rows())
+
+    @property
+    def probs(self) -> Tensor:
+        if self._table is not None:
+            self._table._refuse()
+        return self._log_probs[self._index].exp()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        table, index = self._open()
+        if len(index) < table.dim() - 1:  # the remaining rows broadcast like any batch
+            table = table[index]
+            index = (torch.arange(math.prod(table.shape[:-1])).view(table.shape[:-1]),)
+            table = table.reshape(-1, table.shape[-1])
+        table = table.contiguous()
+        # One flat look-up: its gradient is a single index_add, far cheaper than fancy indexing's.
+        terms = sorted(
+            zip((*index, value.long()), table.stride(), strict=True), key=lambda t: -t[0].shape[-1:].numel()
+        )
+        flat = terms[0][0] * terms[0][1]
+        for part, stride in terms[1:]:
+            flat = torch.add(flat, part, alpha=stride)
+        return table.view(-1).index_select(0, flat.reshape(-1)).view(flat.shape)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        table, _ = self._open()
+        values = torch.arange(table.shape[-1], device=table.device)
+        values = values.view(-1, *[1] * len(self.batch_shape))
+        return values.expand(-1, *self.batch_shape) if expand else values
+
+    def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:
+        table, index = self._open()
+        choice = torch.distributions.Categorical(logits=table[index], validate_args=False)
+        return choice.expand(self.batch_shape).sample(torch.Size(sample_shape))
+
+
+class Bernoulli(Categorical):
+    """1 with probability `probs` or sigmoid(`logits`), else 0. Values are integers, so they index."""
+
+    _binary = True
+
+    def _normalise(self, probs: Any, logits: Any) -> Tensor:
+        if probs is None:
+            return logsigmoid(torch.stack([-logits, logits], -1))
+        probs = torch.as_tensor(probs, dtype=torch.get_default_dtype())
+        return torch.stack([1 - probs, probs], -1).clamp(min=TINY).log()
+
+
+class Exactly(_Discrete):
+    """Always `value`."""
+
+    def __init__(self, value: Tensor) -> None:
+        self._value = value
+        super().__init__(value.shape)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return torch.where(value == self._value, 0.0, -math.inf)
+
+    def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:
+        return self._value.expand(torch.Size(sample_shape) + self.batch_shape)
+
+
+class Where(_Discrete):
+    """`then` where `condition` is non-zero, and `otherwise` elsewhere."""
+
+    def __init__(self, condition: Tensor, then: Distribution, otherwise: Distribution) -> None:
+        self._condition, self._branches = condition.bool(), (then, otherwise)
+        super().__init__(_shape(condition.shape, then.batch_shape, otherwise.batch_shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        then, otherwise = (branch.log_prob(value) for branch in self._branches)
+        return torch.where(self._condition, then, otherwise)
+
+    def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:
+        shape = torch.Size(sample_shape)
+        then, otherwise = (b.expand(self.batch_shape).sample(shape) for b in self._branches)
+        return torch.where(self._condition, then, otherwise)
+
+
+def ordered_logistic(predictor: Tensor, cutpoints: Tensor) -> Categorical:
+    """Ratings with P(answer > k) = sigmoid(predictor - cutpoints[k]), exact far into the tails."""
+    margin = predictor[..., None] - cutpoints
+    logits = pad(logsigmoid(margin), (1, 0)) + pad(logsigmoid(-margin), (0, 1))
+    if len(cutpoints) > 1:
+        logits = logits + pad(torch.log(-torch.expm1(-cutpoints.diff())), (1, 1))
+    return Categorical(logits=logits)

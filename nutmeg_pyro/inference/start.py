@@ -1,0 +1,38 @@
+"""Where a fit begins: a pull on each cell's truth towards its votes."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nutmeg_pyro.inference.problem import Problem
+
+GOLD_EMPHASIS = 4.0  # enough to outweigh the unweighted votes, which the likelihood also counts
+STRONGEST = 20.0
+
+
+def starting_tilt(problem: Problem, restart: int) -> Tensor:
+    """Log-weights as items × groups × labels. Only restarts after the first are random."""
+    data, pooled = problem.data, problem.structure.pooled
+    if problem.gold is None or (problem.gold < 0).all():
+        tilt = torch.as_tensor(data.votes(pooled) + 1e-3).log()
+    else:
+        weights = _gold_weights(problem, problem.gold)
+        tilt = GOLD_EMPHASIS * torch.as_tensor(data.votes(pooled, weights[data.annotator]))
+    if restart:
+        # Annotators' votes get random weights, so that whole camps of them gain or lose.
+        weights = torch.randn(len(data.annotators)).numpy(force=True)
+        tilt = 0.5 * tilt + 2 * torch.as_tensor(data.votes(pooled, weights[data.annotator]))
+    return tilt.log_softmax(-1).clamp(min=-STRONGEST)
+
+
+def _gold_weights(problem: Problem, gold: np.ndarray) -> np.ndarray:
+    """Log-odds of each annotator's accuracy on gold, shrunk towards the crowd's."""
+    data = problem.data
+    truth = gold[data.item, 0 if problem.structure.pooled else data.subpopulation]
+    seen, right = (
+        np.bincount(data.annotator, hits, len(data.annotators))
+        for hits in (truth >= 0, truth == data.label)
+    )
+    crowd = (right.sum() + 16) / (seen.sum() + 20)  # a few gold items cannot condemn everyone
+    accuracy = (right + crowd) / (seen + 1)
+    return np.log(accuracy * max(len(data.labels) - 1, 1) / (1 - accuracy))

@@ -1,0 +1,14 @@
+from nutmeg_pyro.models.bcc import Bcc
+from nutmeg_pyro.models.priors import SymmetricDirichlet
+
+
+class DawidSkene(Bcc):
+    """Confusion matrices by maximum likelihood (Dawid and Skene, 1979).
+
+    This is Bcc's story at its mode under flat priors.
+
+    >>> result = nm.fit(nm.DawidSkene(), nm.simulate().annotations)
+    """
+
+    point_estimates = True
+    default_confusion_prior = SymmetricDirichlet(1.0)

@@ -1,0 +1,14 @@
+from nutmeg_pyro.models.bcc import Bcc
+from nutmeg_pyro.models.priors import SymmetricDirichlet
+
+
+class Lfc(Bcc):
+    """Learning from Crowds: Dawid-Skene with priors, at the posterior mode (Raykar et al., 2010).
+
+    The default prior adds two right answers and one of each wrong answer to every row.
+
+    >>> result = nm.fit(nm.Lfc(), nm.simulate().annotations)
+    """
+
+    point_estimates = True
+    default_confusion_prior = SymmetricDirichlet(2.0, diagonal=3.0)

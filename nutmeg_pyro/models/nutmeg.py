@@ -1,0 +1,31 @@
+import torch
+from pyro import sample
+
+from nutmeg_pyro.inference.block import Block
+from nutmeg_pyro.inference.distributions import Bernoulli, Categorical, Exactly, Where
+from nutmeg_pyro.models.spamming import SpammingModel
+
+
+class Nutmeg(SpammingModel):
+    """One true label per item and subpopulation (Ivey, Gauch and Jurgens, 2025).
+
+    For item i and annotator j of subpopulation k:
+
+        θ_j ~ competence_prior,  ξ_j ~ spam_prior
+        T_ik ~ Uniform(labels)                        "truth"
+        1 - S_ij ~ Bernoulli(θ_j)                     "honest"
+        A_ij = T_ik if honest, else Categorical(ξ_j)  "label"
+
+    >>> result = nm.fit(nm.Nutmeg(), nm.simulate().annotations)
+    """
+
+    def __call__(self, data: Block) -> None:
+        with data.annotators:
+            competence = sample("competence", self.competence_prior)
+            spam = sample("spam", data.vector(self.spam_prior))
+        with data.items, data.subpopulations:
+            truth = sample("truth", Categorical(torch.ones(data.n_labels)))
+            with data.annotations:
+                honest = sample("honest", Bernoulli(competence[data.annotator]))
+                answer = Where(honest, Exactly(truth), Categorical(spam[data.annotator]))
+                sample("label", answer, obs=data.label)

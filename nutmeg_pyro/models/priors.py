@@ -1,0 +1,117 @@
+"""Priors that Pyro lacks, or whose size is known only once the data are read."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyro.distributions as dist
+import torch
+from torch.distributions import Distribution, constraints
+
+from nutmeg_pyro.errors import DataError, require_positive
+
+#: A distribution over probability vectors, or a function from their shape to one.
+SimplexPrior = Distribution | Callable[[tuple[int, ...]], Distribution]
+
+
+def _filled(shape: tuple[int, ...], value: float, diagonal: float | None) -> torch.Tensor:
+    table = torch.full(shape, float(value))
+    if diagonal is not None and len(shape) == 2:
+        table.fill_diagonal_(diagonal)
+    return table
+
+
+@dataclass(frozen=True)
+class SymmetricDirichlet:
+    """A Dirichlet of any size; on a matrix, `diagonal` replaces the concentration there."""
+
+    concentration: float = 1.0
+    diagonal: float | None = None
+
+    def __post_init__(self) -> None:
+        require_positive("The Dirichlet prior's concentration", self.concentration)
+        if self.diagonal is not None:
+            require_positive("The Dirichlet prior's diagonal", self.diagonal)
+
+    def __call__(self, shape: tuple[int, ...]) -> Distribution:
+        return dist.Dirichlet(_filled(shape, self.concentration, self.diagonal))
+
+
+@dataclass(frozen=True)
+class LogisticNormal:
+    """A Normal(0, scale) mapped to probabilities; on a matrix it centres on a heavier diagonal.
+
+    `diagonal` is how many times likelier, at the centre, a diagonal entry is than any other.
+    """
+
+    scale: float = 1.0
+    diagonal: float | None = None
+
+    def __post_init__(self) -> None:
+        require_positive("The logistic-normal prior's scale", self.scale)
+        if self.diagonal is not None:
+            require_positive("The logistic-normal prior's diagonal", self.diagonal)
+
+    def __call__(self, shape: tuple[int, ...]) -> Distribution:
+        centre = _filled(shape, 1.0, self.diagonal)
+        transform = dist.transforms.StickBreakingTransform()
+        loc = transform.inv(centre / centre.sum(-1, keepdim=True))
+        return dist.TransformedDistribution(dist.Normal(loc, self.scale).to_event(1), [transform])
+
+
+def LogitNormal(loc: float = 0.0, scale: float = 1.0) -> Distribution:
+    """The sigmoid of a Normal(loc, scale): a prior on a probability."""
+    require_positive("The logit-normal prior's scale", scale)
+    if not isinstance(loc, int | float) or not math.isfinite(loc):
+        raise DataError(f"The logit-normal prior's loc is {loc!r}; set it to a finite number.")
+    normal = dist.Normal(float(loc), float(scale))
+    return dist.TransformedDistribution(normal, [dist.transforms.SigmoidTransform()])
+
+
+def scalar_prior(
+    name: str,
+    prior: Distribution | None,
+    default: Distribution,
+    low: float = -math.inf,
+    high: float = math.inf,
+) -> Distribution:
+    """`prior`, checked to be a Pyro distribution on one number within the bounds."""
+    if prior is None:
+        return default
+    fits = isinstance(prior, dist.Distribution) and not prior.batch_shape + prior.event_shape
+    if fits:
+        support = prior.support or constraints.real
+        fits = (
+            not support.is_discrete
+            and getattr(support, "lower_bound", -math.inf) >= low
+            and getattr(support, "upper_bound", math.inf) <= high
+        )
+    if not fits:
+        raise DataError(
+            f"{name} is {prior!r}; use a pyro.distributions prior on one number from {low:g} to "
+            f"{high:g}, such as {type(default).__name__}."
+        )
+    return _with_valid_parameters(name, prior)
+
+
+def simplex_prior(name: str, prior: SimplexPrior | None, default: SimplexPrior) -> SimplexPrior:
+    """`prior`, checked to be over probability vectors."""
+    if prior is None:
+        return default
+    if isinstance(prior, Distribution):
+        if isinstance(prior, dist.Distribution) and prior.support is constraints.simplex:
+            return _with_valid_parameters(name, prior)
+    elif callable(prior):
+        return prior
+    raise DataError(
+        f"{name} is {prior!r}; use a prior on probability vectors, such as "
+        "nm.SymmetricDirichlet(10) or a pyro.distributions.Dirichlet."
+    )
+
+
+def _with_valid_parameters(name: str, prior: Distribution) -> Distribution:
+    for parameter, constraint in prior.arg_constraints.items():
+        value = getattr(prior, parameter)
+        if not (torch.isfinite(value).all() and constraint.check(value).all()):
+            raise DataError(f"{name} has {parameter}={value.tolist()}; it must be {constraint}.")
+    return prior

@@ -1,0 +1,1 @@
+"""Labelled tables, imputation, saving and loading."""
