@@ -1,5 +1,8 @@
 """Label aggregation that removes spam and keeps each subpopulation's view."""
 
+from nutmeg_pyro.analysis.comparison import compare
+from nutmeg_pyro.analysis.permutation import permutation_test
+from nutmeg_pyro.data.reading.read import read
 from nutmeg_pyro.data.synthetic import simulate
 from nutmeg_pyro.errors import ConvergenceWarning, DataError
 from nutmeg_pyro.fitting import fit
@@ -18,3 +21,33 @@ from nutmeg_pyro.models import (
 )
 from nutmeg_pyro.models.priors import LogisticNormal, LogitNormal, SymmetricDirichlet
 from nutmeg_pyro.results.result import Result
+from nutmeg_pyro.results.storage import load
+
+__all__ = [
+    "Bcc",
+    "Bernoulli",
+    "Block",
+    "Categorical",
+    "ConvergenceWarning",
+    "CoupledNutmeg",
+    "DataError",
+    "DawidSkene",
+    "Exactly",
+    "GradedNutmeg",
+    "Lfc",
+    "LogisticNormal",
+    "LogitNormal",
+    "Mace",
+    "MajorityVote",
+    "Model",
+    "Nutmeg",
+    "Result",
+    "SymmetricDirichlet",
+    "Where",
+    "compare",
+    "fit",
+    "load",
+    "permutation_test",
+    "read",
+    "simulate",
+]

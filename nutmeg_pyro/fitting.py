@@ -109,7 +109,9 @@ def fit(
 
         runs: list[Run] = []
         hidden = None if progress else True
-        with tqdm(desc=summary["model"], unit=" steps", delay=2, leave=False, disable=hidden) as bar:
+        with tqdm(
+            desc=summary["model"], unit=" steps", delay=2, leave=False, disable=hidden
+        ) as bar:
             for restart in range(restarts + 1):
                 tilt = starting_tilt(problem, restart)
                 runs.append(

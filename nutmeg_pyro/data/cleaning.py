@@ -1,5 +1,7 @@
 """Repeats, conflicts and near-identical spellings."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -71,7 +73,7 @@ def plain_numbers(values: pd.Index) -> pd.Index:
 
 def spelling(value: object) -> str:
     """What is left of a name once letter case and spacing are ignored."""
-    return " ".join(str(value).split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
 
 
 def label_name(label: object) -> str:

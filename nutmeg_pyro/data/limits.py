@@ -8,6 +8,7 @@ MAX_LABELS = 500
 MAX_SUBPOPULATIONS = 500
 MAX_TABLE_ENTRIES = 200_000_000
 MAX_FILE_BYTES = 4 * 2**30
+MAX_CELL_CHARACTERS = 2**24
 
 
 def check_distinct(kind: str, values: pd.Index, limit: int) -> None:
@@ -23,4 +24,12 @@ def check_entries(what: str, entries: int, fix: str) -> None:
     if entries > MAX_TABLE_ENTRIES:
         raise DataError(
             f"{what} would hold {entries:,} numbers, and the limit is {MAX_TABLE_ENTRIES:,}. {fix}"
+        )
+
+
+def check_bytes(path: object, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise DataError(
+            f"{path} holds {size / 2**30:.1f} GiB, and the limit is {MAX_FILE_BYTES // 2**30}. "
+            "Save only the columns needed, or split it into several files."
         )

@@ -75,7 +75,9 @@ def simulate(
     divisive = rng.random(n_items) < divisiveness
     topic = rng.integers(TOPICS_PER_KIND, size=n_items)
     # With texts, how a minority departs follows the topic, or nothing could learn it.
-    offset = departures(TOPICS_PER_KIND, n_groups)[topic] if texts else departures(n_items, n_groups)
+    offset = (
+        departures(TOPICS_PER_KIND, n_groups)[topic] if texts else departures(n_items, n_groups)
+    )
     offset[:, 0] = 0
     truth = (base[:, None] + divisive[:, None] * offset) % n_labels
 

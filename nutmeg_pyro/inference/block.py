@@ -93,7 +93,9 @@ class Block:
         """Average a tensor with a row per annotator into one with a row per subpopulation."""
         sizes = torch.bincount(self.membership, minlength=self.n_subpopulations)
         totals = values.new_zeros(self.n_subpopulations, *values.shape[1:])
-        return totals.index_add(0, self.membership, values) / sizes.view(-1, *[1] * (values.dim() - 1))
+        return totals.index_add(0, self.membership, values) / sizes.view(
+            -1, *[1] * (values.dim() - 1)
+        )
 
     def shape(self, level: Level) -> tuple[int, ...]:
         return (1,) * (PLATE_NESTING - level) + self.label.shape[PLATE_NESTING - level :]

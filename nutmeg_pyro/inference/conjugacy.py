@@ -74,7 +74,11 @@ def _check(problem: Problem) -> None:
     for name, score in _scores(problem, block, Tables(leaves, binary)).items():
         if score.requires_grad:
             counts = torch.autograd.grad(
-                score, list(leaves.values()), torch.ones_like(score), allow_unused=True, retain_graph=True
+                score,
+                list(leaves.values()),
+                torch.ones_like(score),
+                allow_unused=True,
+                retain_graph=True,
             )
             if any(count is not None and (count < 0).any() for count in counts):
                 raise NotConjugate(f"{name!r} counts against a latent")

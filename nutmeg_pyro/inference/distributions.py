@@ -95,12 +95,10 @@ class Categorical(_Discrete):
             table = table.reshape(-1, table.shape[-1])
         table = table.contiguous()
         # One flat look-up: its gradient is a single index_add, far cheaper than fancy indexing's.
-        terms = sorted(
-            zip((*index, value.long()), table.stride(), strict=True), key=lambda t: -t[0].shape[-1:].numel()
-        )
-        flat = terms[0][0] * terms[0][1]
-        for part, stride in terms[1:]:
-            flat = torch.add(flat, part, alpha=stride)
+        terms = zip(index, table.stride(), strict=False)
+        flat = value.long()
+        for part, stride in sorted(terms, key=lambda term: term[0].dim()):  # enumerated ones last
+            flat = flat + part * stride
         return table.view(-1).index_select(0, flat.reshape(-1)).view(flat.shape)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:

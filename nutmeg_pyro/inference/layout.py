@@ -67,7 +67,11 @@ def build_blocks(
         first_cell, n_cells = _runs(cell_item)
         width = np.maximum.reduceat(cell_width, first_cell)
     else:
-        first_cell, n_cells, width = np.arange(len(cell_start)), np.ones_like(cell_start), cell_width
+        first_cell, n_cells, width = (
+            np.arange(len(cell_start)),
+            np.ones_like(cell_start),
+            cell_width,
+        )
     limits.check_entries(
         "One item's enumeration",
         int(layout.cost(n_cells, width).max()),

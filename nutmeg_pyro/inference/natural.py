@@ -18,8 +18,8 @@ LONGEST_LEAP = 1.0  # in log counts
 
 
 def default_tolerance(n_annotations: int) -> float:
-    """Small data sets are cheap to settle further."""
-    return min(1e-9 * n_annotations, 5e-5)
+    """Small data sets have longer plateaus, and are cheap to settle further."""
+    return max(5e-5 * min(n_annotations / 50_000, 1) ** 2, 1e-8)
 
 
 class Step(NamedTuple):
@@ -60,7 +60,9 @@ class NaturalStep:
             elbo += value.item()
             marginal = probes["truth"].grad
             assert marginal is not None
-            truth.append(marginal * block.real[Level.CELL] if Level.CELL in block.real else marginal)
+            truth.append(
+                marginal * block.real[Level.CELL] if Level.CELL in block.real else marginal
+            )
         grads = [log.grad.flatten() for log in logs.values() if log.grad is not None]
         return Step(elbo, truth, torch.cat([counts[:0], *grads]))
 
@@ -68,7 +70,9 @@ class NaturalStep:
         """The annotators' latents. Others may drift along a ridge that changes no answer."""
         sites = self.problem.structure.sites
         posterior = self.concentrations(counts).items()
-        return [own / last_sum(own) for name, own in posterior if "annotators" in sites[name].plates]
+        return [
+            own / last_sum(own) for name, own in posterior if "annotators" in sites[name].plates
+        ]
 
 
 def _log_beta(concentration: Tensor) -> float:

@@ -69,7 +69,9 @@ def answers(
     data, structure = problem.data, problem.structure
     first = len(data) + 1
     source = first + np.arange(len(item))
-    questions = Rows(item, data.membership[annotator], annotator, np.full_like(item, QUESTION), source)
+    questions = Rows(
+        item, data.membership[annotator], annotator, np.full_like(item, QUESTION), source
+    )
     rows = problem.rows()
     rows = rows.where(np.isin(rows.item, item)).plus(questions)
     layout = replace(structure.layout, slot_cost=structure.layout.slot_cost * len(data.labels))

@@ -129,8 +129,12 @@ def discover(model: Model, population: Population) -> Structure:
         grouping = "nested" if tied else "cells"
     _check_contract(sites, grouping == "pooled", population.n_labels)
 
-    scores = {name: node["fn"].score for name, node in nodes.items() if hasattr(node.get("fn"), "score")}
-    slot_cost = max(s.numel() for name, s in scores.items() if sites[name].level == Level.ANNOTATION)
+    scores = {
+        name: node["fn"].score for name, node in nodes.items() if hasattr(node.get("fn"), "score")
+    }
+    slot_cost = max(
+        s.numel() for name, s in scores.items() if sites[name].level == Level.ANNOTATION
+    )
     cell_cost = max(s.numel() for name, s in scores.items() if sites[name].level < Level.ANNOTATION)
     return Structure(
         sites,
@@ -150,7 +154,11 @@ def _check_contract(sites: dict[str, Site], pooled: bool, n_labels: int) -> None
             "data.n_labels labels."
         )
     if label is None or label.kind != "observed" or label.level != Level.ANNOTATION:
-        raise DataError("The model must sample 'label' inside data.annotations, with obs=data.label.")
+        raise DataError(
+            "The model must sample 'label' inside data.annotations, with obs=data.label."
+        )
     for name, site in sites.items():
         if site.level == Level.ANNOTATION and not cell <= site.plates.keys():
-            raise DataError(f"Site {name!r} is in data.annotations, so it must also be in {inside}.")
+            raise DataError(
+                f"Site {name!r} is in data.annotations, so it must also be in {inside}."
+            )

@@ -23,8 +23,10 @@ from nutmeg_pyro.inference.structure import single_slot
 MAX_STEPS = 3000
 TOLERANCE = 2e-3
 WINDOW = 25  # steps between checks; the first window is tilted towards the votes
-KEPT_DRAWS = 64  # averaged over for discrete posteriors and predictions
-SUMMARY_DRAWS = 500
+DECAY = 2
+BETAS = (0.8, 0.95)
+KEPT_DRAWS = 32  # averaged over for discrete posteriors and predictions
+SUMMARY_DRAWS = 300
 SUMMARY_ENTRIES = 30_000_000
 
 
@@ -98,7 +100,7 @@ def fit_svi(
     def loss_and_grads(model: Any, guide: Any) -> float:
         return sum(objective.loss_and_grads(model, guide, n) for n in range(len(problem.blocks)))
 
-    adam = pyro.optim.Adam({"lr": learning_rate, "betas": (0.8, 0.95)})
+    adam = pyro.optim.Adam({"lr": learning_rate, "betas": BETAS})
     svi = SVI(model, guide, adam, objective.loss, loss_and_grads)
     state, converged = None, False
     while len(history) < (max_steps or MAX_STEPS) and not converged:
@@ -118,7 +120,7 @@ def fit_svi(
             converged = max(map(movement, previous, state)) < (tolerance or TOLERANCE)
         if stalled:
             for optimiser in adam.optim_objs.values():
-                optimiser.param_groups[0]["lr"] /= 2
+                optimiser.param_groups[0]["lr"] /= DECAY
     return Run(_beliefs(problem, guide), history, float(np.mean(history[-WINDOW:])), converged)
 
 

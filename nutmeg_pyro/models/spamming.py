@@ -36,4 +36,6 @@ class SpammingModel(Model):
         """Each annotation follows `answer` if honest, and the annotator's spam otherwise."""
         with data.annotations:
             honest = sample("honest", Bernoulli(competence[data.annotator]))
-            sample("label", Where(honest, answer, Categorical(spam[data.annotator])), obs=data.label)
+            sample(
+                "label", Where(honest, answer, Categorical(spam[data.annotator])), obs=data.label
+            )

@@ -36,7 +36,9 @@ def from_posterior(
         annotations["p_spam"] = marginals["honest"][:, 0]
     built: dict[str, pd.DataFrame] = {
         "labels": tables.labels_table(data, truth, share, problem.gold, impute),
-        "annotators": tables.annotators_table(data, tables.annotator_traits(structure, run.beliefs)),
+        "annotators": tables.annotators_table(
+            data, tables.annotator_traits(structure, run.beliefs)
+        ),
         "annotations": annotations,
         "divisiveness": tables.divisiveness_table(data, truth, posterior.extra_agreement),
     }

@@ -82,7 +82,10 @@ def _continuous(
 
 def _plate_axes(data: Annotations, site: Site) -> list[Axis]:
     if site.level == Level.ANNOTATION:
-        keys = {"item": data.items.take(data.item), "annotator": data.annotators.take(data.annotator)}
+        keys = {
+            "item": data.items.take(data.item),
+            "annotator": data.annotators.take(data.annotator),
+        }
         return [(keys, np.arange(len(data)))]
     known = {
         "items": ("item", data.items),

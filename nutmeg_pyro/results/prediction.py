@@ -47,7 +47,9 @@ class Predictor:
             rows.append(np.repeat(unseen, len(crowd)))
             asked.append(np.tile(crowd, len(unseen)))
         row = np.concatenate(rows)
-        pairs, pair = np.unique(item[row] * n_annotators + np.concatenate(asked), return_inverse=True)
+        pairs, pair = np.unique(
+            item[row] * n_annotators + np.concatenate(asked), return_inverse=True
+        )
         total = np.zeros((len(frame), len(data.labels)))
         if len(frame):
             np.add.at(total, row, self._answers(*np.divmod(pairs, n_annotators))[pair].clip(FLOOR))

@@ -64,9 +64,9 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the result for `nm.load`, completely or not at all."""
-        from nutmeg_pyro.results.storage import save  # storage builds Results
+        from nutmeg_pyro.results.storage import save_result  # storage builds Results
 
-        save(self, folder)
+        save_result(self, folder)
 
     def __repr__(self) -> str:
         return (

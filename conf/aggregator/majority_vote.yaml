@@ -1,0 +1,2 @@
+_target_: nutmeg_pyro.MajorityVote
+per_subpopulation: false

@@ -1,0 +1,27 @@
+defaults:
+  - _self_
+  - data: null
+  - aggregator: nutmeg
+  - inference: auto
+  - trainer: null
+  - override hydra/help: nutmeg_pyro
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+device: cpu  # cpu, cuda or auto
+impute: true  # estimate the cells that a subpopulation never annotated
+gold: null  # a file with the columns item, label and optionally subpopulation
+jobs: -1  # processes for grids and cross-validation; -1 is one per core
+output_dir: null  # by default a new folder under outputs/
+
+hydra:
+  job:
+    name: nutmeg_pyro
+    chdir: false
+  # A run writes nothing until it has a whole result, and that includes its config.
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}

@@ -1,0 +1,41 @@
+# The keywords of nm.read; docs/data.md explains each.
+_target_: nutmeg_pyro.read
+path: ???
+
+item: null
+annotator: null
+label: null
+subpopulation: null
+text: null
+split: null
+attributes: null
+
+layout: long
+annotator_columns: null
+header: true
+format: null
+encoding: utf-8
+delimiter: null
+quotes: true
+sheet: null
+keep: null
+drop: null
+
+labels: null
+non_answers: null
+label_map: null
+binarize_at: null
+
+annotator_file: null
+annotator_id: null
+annotator_sheet: null
+annotator_encoding: null
+subpopulation_map: null
+subpopulation_bins: null
+missing: ["", nan, na, DATA_EXPIRED, DATA EXPIRED, CONSENT_REVOKED]
+drop_missing: false
+min_subpopulation_share: 0.0
+small_subpopulations: drop
+
+duplicates: error
+subpopulation_conflicts: error

@@ -1,0 +1,2 @@
+_target_: pyro.distributions.HalfNormal
+scale: 1.0

@@ -1,0 +1,3 @@
+_target_: pyro.distributions.LogNormal
+loc: 0.0
+scale: 0.5

@@ -1,0 +1,3 @@
+_target_: nutmeg_pyro.LogisticNormal
+scale: 1.0
+diagonal: 2.0  # used on matrices only

@@ -1,0 +1,3 @@
+_target_: nutmeg_pyro.LogitNormal
+loc: 0.0
+scale: 2.0

@@ -1,0 +1,3 @@
+_target_: pyro.distributions.Normal
+loc: 0.0
+scale: 1.0

@@ -1,0 +1,118 @@
+"""From answers as typed to labels."""
+
+import numbers
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from nutmeg_pyro.data import limits
+from nutmeg_pyro.data.reading import values
+from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.errors import DataError, examples
+
+#: How statistics programs write an absent number.
+ABSENT = ("na", "nan", "n/a", "#n/a", "null", "none", "<na>", "-", ".")
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+STRAY_SHARE = 0.05
+
+
+def clean_labels(
+    frame: pd.DataFrame,
+    declared: list[Any],
+    non_answers: list[Any],
+    label_map: Mapping[Any, Any] | None,
+    binarize_at: float | None,
+    audit: Audit,
+) -> pd.DataFrame:
+    """Drop blanks and non-answers, then map, check against the declared set and binarise."""
+    source, renaming = frame["label"], values.Renaming("label_map", label_map)
+    if not declared and not label_map and getattr(source.dtype, "ordered", False):
+        declared = list(source.cat.categories)
+    frame = frame.assign(label=values.texts(source))
+    frame = audit.drop(frame, frame["label"] == "", "blank label")
+    room = limits.MAX_LABELS * 10 + len(renaming.exact) + len(non_answers)
+    if binarize_at is None and len(distinct := pd.Index(frame["label"].unique())) > room:
+        limits.check_distinct("label", distinct, limits.MAX_LABELS)
+    frame = audit.drop(frame, values.is_among(frame["label"], non_answers), "non-answer")
+    frame = frame.assign(label=values.each_distinct(frame["label"], renaming))
+    renaming.note_unused(audit)
+    frame = audit.drop(frame, frame["label"] == "", "non-answer")
+
+    frame = _declared(frame, declared) if declared else _inferred(frame, audit)
+    if binarize_at is not None and len(frame):
+        frame, declared = frame.assign(label=_binarised(frame["label"], binarize_at)), [0, 1]
+    if declared:
+        frame = frame.assign(label=_on_scale(frame["label"], _typed(declared)))
+    return frame
+
+
+def _typed(labels: list[Any]) -> list[Any]:
+    names = list(map(values.as_text, labels))
+    numeric = list(map(values.number, names))
+    return names if None in numeric else numeric
+
+
+def _declared(frame: pd.DataFrame, declared: list[Any]) -> pd.DataFrame:
+    known = dict(zip(map(values.key, declared), _typed(declared), strict=True))
+    if len(known) < len(declared):
+        raise DataError(f"labels lists a value twice ({examples(declared, 20)}); list each once.")
+    unknown = frame["label"][~values.is_among(frame["label"], declared)]
+    if len(unknown):
+        raise DataError(
+            f"{len(unknown):,} answers are not among the declared labels: "
+            f"{examples(unknown.unique())}, first in row {unknown.index[0]}. Add them to labels= "
+            "or non_answers=, or rename them with label_map=."
+        )
+    return frame.assign(
+        label=frame["label"].map({v: known[values.key(v)] for v in frame["label"].unique()})
+    )
+
+
+def _inferred(frame: pd.DataFrame, audit: Audit) -> pd.DataFrame:
+    counts = frame["label"].value_counts()
+    numeric = {text: found for text in counts.index if (found := values.number(text)) is not None}
+    words = [
+        text for text in counts.index if text not in numeric and values.key(text) not in ABSENT
+    ]
+    if numeric and not words:
+        if unclear := [text for text in numeric if THOUSANDS.fullmatch(text)]:
+            raise DataError(
+                f"The comma in the label {examples(unclear, 1)} may mark decimals or thousands. "
+                "Say which number it is with label_map=."
+            )
+        frame = audit.drop(frame, ~frame["label"].isin(list(numeric)), "blank label")
+        return frame.assign(label=frame["label"].map(numeric))
+    if len(numeric) > 1:
+        if counts[words].sum() <= max(1, STRAY_SHARE * len(frame)):
+            row = frame.index[frame["label"].isin(words)][0]
+            raise DataError(
+                f"The labels are numbers, except {examples(words)} (first in row {row}). List "
+                "those in non_answers=, give them numbers with label_map=, or declare labels=."
+            )
+        audit.note(f"Labels are read as text, because some are not numbers: {examples(words)}.")
+    if doubtful := [text for text in counts.index if values.key(text) in ABSENT]:
+        audit.note(
+            f"{examples(doubtful)} counts as a label; if it is none, list it in non_answers."
+        )
+    return frame.assign(label=values.one_spelling(frame["label"], "label", audit))
+
+
+def _binarised(label: pd.Series, threshold: Any) -> pd.Series:
+    if isinstance(threshold, bool) or not isinstance(threshold, numbers.Real):
+        raise DataError(f"binarize_at is {threshold!r}; set it to the lowest rating that means 1.")
+    if not pd.api.types.is_numeric_dtype(label):
+        words = [text for text in label.unique() if values.number(text) is None]
+        raise DataError(
+            f"binarize_at needs numbers, but the labels include {examples(words)}. List those in "
+            "non_answers=, or give them numbers with label_map=."
+        )
+    return (label >= threshold).astype("int64")
+
+
+def _on_scale(label: pd.Series, scale: list[Any]) -> pd.Series:
+    """A categorical carries the order and unused labels; plain numbers need none if all occur."""
+    if pd.api.types.is_numeric_dtype(label) and sorted(label.unique()) == scale:
+        return label
+    return label.astype(pd.CategoricalDtype(scale, ordered=True))

@@ -1,0 +1,121 @@
+"""Cells as text, as numbers and as keys that ignore how they were typed."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nutmeg_pyro.data.cleaning import label_name, spelling
+from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.errors import DataError, examples
+
+JOINER = " | "
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
+COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+")
+
+
+def as_text(value: Any) -> str:
+    return "" if value is None else label_name(value).strip()
+
+
+def each_distinct(column: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
+    """`convert` applied once per distinct value, and to None for the blanks."""
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:
+        raise DataError(
+            f"The column {column.name!r} holds lists. Give one value per row, or choose another."
+        ) from None
+    converted = pd.Series([*map(convert, distinct), convert(None)])
+    return converted.take(codes).set_axis(column.index).rename(column.name)
+
+
+def texts(column: pd.Series) -> pd.Series:
+    return each_distinct(column, as_text)
+
+
+def number(text: str) -> int | float | None:
+    """The number that `text` spells with a decimal point or comma, if any."""
+    text = text.replace("−", "-")
+    if COMMA_NUMBER.fullmatch(text):
+        text = text.replace(",", ".")
+    if not NUMBER.fullmatch(text):
+        return None
+    if text.lstrip("+-").isdigit():
+        return int(text)
+    return int(float(text)) if float(text).is_integer() else float(text)
+
+
+def key(value: Any) -> str:
+    """Equal for values that differ only in letter case, spacing or how a number is written."""
+    text = as_text(value)
+    return spelling(text) if (found := number(text)) is None else str(found)
+
+
+def is_among(column: pd.Series, values: Iterable[Any]) -> np.ndarray:
+    keys = set(map(key, values))
+    return each_distinct(column, lambda value: key(value) in keys).to_numpy(bool)
+
+
+def listed(value: Any) -> list[Any]:
+    """An option that may be absent, one value or several, as a list."""
+    if value is None:
+        return []
+    return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def as_mapping(option: str, value: Any) -> Mapping[Any, Any]:
+    if not isinstance(value or {}, Mapping):
+        raise DataError(f"{option} is {value!r}; give a mapping, written as {{name:value}}.")
+    return value or {}
+
+
+class Renaming:
+    """A mapping written as `{old: new}` or `{new: [old, old]}`."""
+
+    def __init__(self, option: str, mapping: Mapping[Any, Any] | None) -> None:
+        self.option = option
+        self.exact: dict[str, str] = {}
+        for left, right in as_mapping(option, mapping).items():
+            olds, new = (right, left) if isinstance(right, list | tuple) else ([left], right)
+            self.exact |= {as_text(old): as_text(new) for old in olds}
+        self.loose = {key(old): new for old, new in self.exact.items()}
+        self.seen: set[str] = set()
+
+    def __call__(self, value: Any) -> str:
+        text = as_text(value)
+        self.seen.add(key(text))
+        return self.exact.get(text, self.loose.get(key(text), text))
+
+    def note_unused(self, audit: Audit) -> None:
+        if unused := [old for old in self.exact if key(old) not in self.seen]:
+            audit.note(f"{self.option} names values that never occur: {examples(unused)}.")
+
+
+def one_spelling(column: pd.Series, kind: str, audit: Audit) -> pd.Series:
+    """Give values with the same key their most frequent spelling, and say so."""
+    counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    forms: dict[str, list[str]] = {}
+    for value in counts.index:
+        forms.setdefault(key(value), []).append(value)
+    for twins in forms.values():
+        if len(twins) > 1:
+            audit.note(f"The {kind}s {examples(twins)} are read as one, {examples(twins[:1])}.")
+    chosen = {name: unicodedata.normalize("NFC", twins[0]) for name, twins in forms.items()}
+    return each_distinct(column, lambda value: chosen.get(key(value), ""))
+
+
+def joined(columns: list[pd.Series]) -> pd.Series:
+    """One name from several columns, such that different combinations never collide."""
+    if len(columns) == 1:
+        return columns[0]
+    first, *others = (
+        each_distinct(column, lambda value: re.sub(r"([\\|])", r"\\\1", as_text(value)))
+        for column in columns
+    )
+    for other in others:
+        first = first + JOINER + other.to_numpy()
+    return first

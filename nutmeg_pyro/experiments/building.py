@@ -1,0 +1,81 @@
+"""From config to objects."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import hydra
+import pandas as pd
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import InstantiationException
+from omegaconf import DictConfig, OmegaConf
+
+from nutmeg_pyro.data.synthetic import Simulation
+from nutmeg_pyro.errors import DataError
+
+Config = dict[str, Any]
+READ, SIMULATE = "nutmeg_pyro.read", "nutmeg_pyro.simulate"
+
+
+def plain(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
+
+
+def build_model(config: Config) -> Any:
+    try:
+        return hydra.utils.instantiate(config, _convert_="all")
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        if isinstance(cause, DataError):
+            raise cause from None
+        where = str(error).partition("full_key: ")[2]
+        fix = "Check its parameters." if where else "Check _target_, and try aggregator=custom."
+        raise DataError(f"Cannot build {where or config['_target_']}: {cause}. {fix}") from error
+
+
+def load_data(config: Config) -> tuple[pd.DataFrame, Simulation | None]:
+    # Not through instantiate, which would read the user's own text as interpolations.
+    options = {key: value for key, value in config.items() if key != "_target_"}
+    loader = hydra.utils.get_method(config["_target_"])
+    try:
+        inspect.signature(loader).bind(**options)
+    except TypeError as error:
+        raise DataError(f"data {error}; --cfg job lists the options.") from None
+    loaded = loader(**options)
+    return (loaded.annotations, loaded) if isinstance(loaded, Simulation) else (loaded, None)
+
+
+def fit_options(cfg: DictConfig) -> Config:
+    options = plain(cfg.inference)
+    if unknown := options.keys() - {
+        "method",
+        "restarts",
+        "max_steps",
+        "tolerance",
+        "learning_rate",
+    }:
+        raise DataError(f"inference has no option {min(unknown)!r}; --cfg job lists them.")
+    return {
+        "inference": options.pop("method"),
+        **options,
+        "device": cfg.device,
+        "impute": cfg.impute,
+    }
+
+
+def aggregator_configs(cfg: DictConfig, names: Sequence[str]) -> dict[str, Config]:
+    """The named aggregators. One that the command line chose or changed takes part as changed."""
+    names = [names] if isinstance(names, str) else names
+    configs = {
+        name: plain(hydra.compose("config", [f"aggregator={name}"]).aggregator) for name in names
+    }
+    run = HydraConfig.get()
+    if any(re.match(r"[+~]*(prior@)?aggregator\b", override) for override in run.overrides.task):
+        own, name = plain(cfg.aggregator), run.runtime.choices["aggregator"]
+        if own["_target_"].partition(".")[0] != "nutmeg_pyro":
+            name = own["_target_"].rpartition(".")[2]
+        configs[name] = own
+    if not configs:
+        raise DataError("experiment.aggregators is empty; list some, as in [mace,nutmeg].")
+    return configs

@@ -1,0 +1,65 @@
+"""Cross-validate aggregators and groupings on the user's data."""
+
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from nutmeg_pyro.analysis.comparison import NO_GROUPING, compare
+from nutmeg_pyro.data.annotations import encode
+from nutmeg_pyro.data.reading.gold_file import read_gold
+from nutmeg_pyro.data.reading.values import listed
+from nutmeg_pyro.experiments import building, outputs
+from nutmeg_pyro.experiments.pipeline import tested
+
+
+def run(cfg: DictConfig, folder: Path) -> None:
+    configs = building.aggregator_configs(cfg, cfg.experiment.aggregators)
+    models = {name: building.build_model(config) for name, config in configs.items()}
+    data = building.plain(cfg.data)
+    candidates = [
+        c if c is None else str(c) for c in listed(building.plain(cfg.experiment.subpopulations))
+    ]
+    if "attributes" in data:
+        asked = [*listed(data["attributes"]), *filter(None, candidates)]
+        data["attributes"] = [name for name in dict.fromkeys(asked) if name != "subpopulation"]
+    frame, _ = building.load_data(data)
+    outputs.announce(frame)
+    candidates = candidates or ["subpopulation" if "subpopulation" in frame else None]
+    if not encode(frame).ordered:
+        for name, model in list(models.items()):
+            if getattr(model, "ordinal", False) and model.order is None and len(models) > 1:
+                print(f"{name} is left out, as the labels have no order; data.labels gives one.")
+                del models[name]
+
+    options = building.fit_options(cfg) | {"impute": True}
+    if cfg.gold is not None:
+        options["gold"] = read_gold(building.plain(cfg.gold), frame, data.get("encoding", "utf-8"))
+    folds = cfg.experiment.folds
+    table = compare(
+        frame,
+        models,
+        subpopulations=candidates,
+        folds=folds,
+        seed=cfg.seed,
+        jobs=cfg.jobs,
+        **options,
+    )
+    outputs.show(f"Held-out annotations, {folds} folds", table.drop(columns="best"), digits=4)
+    tests = {}
+    for name in filter(None, candidates):
+        if test := tested(frame.assign(subpopulation=frame[name]), cfg.seed):
+            tests[name] = vars(test) | {"verdict": test.verdict}
+            print(f"{name}: {test.verdict}")
+
+    names = [
+        row.model + ("" if row.subpopulation == NO_GROUPING else f" by {row.subpopulation}")
+        for row in table.itertuples()
+    ]
+    close = [
+        name for name, near in zip(names, table["gap"] <= 2 * table["gap_se"], strict=True) if near
+    ]
+    rivals = f" Within two standard errors of it: {', '.join(close[1:])}." if close[1:] else ""
+    print(f"The best choice is {names[0]}.{rivals}")
+    metrics = {"best": table.iloc[0].to_dict(), "comparison": table, "permutation_tests": tests}
+    with outputs.publishing(cfg, folder, {"comparison": table}, metrics, frame):
+        pass

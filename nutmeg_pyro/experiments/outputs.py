@@ -1,0 +1,55 @@
+"""What every run prints and writes."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from omegaconf import DictConfig, OmegaConf
+
+from nutmeg_pyro import files
+from nutmeg_pyro.data.reading.sources import expand
+from nutmeg_pyro.experiments.building import plain
+
+
+@contextmanager
+def publishing(
+    cfg: DictConfig,
+    folder: Path,
+    tables: Mapping[str, pd.DataFrame],
+    metrics: Mapping[str, Any],
+    frame: pd.DataFrame | None = None,
+) -> Iterator[Path]:
+    """Write the tables, metrics and settings, with whatever the caller adds, all or nothing."""
+    read = {} if frame is None else frame.attrs.get("read", {})
+    with files.staged(folder, [*read.get("files", []), *expand(plain(cfg.gold) or [])]) as stage:
+        yield stage
+        escaped = {}
+        for name, table in tables.items():
+            if count := files.write_csv(table, stage / f"{name}.csv"):
+                escaped[f"{name}.csv"] = count
+                if not (stage / f"{name}.parquet").exists():
+                    table.to_parquet(stage / f"{name}.parquet", index=False)
+        extra = ({"read": read} if read else {}) | {"escaped_cells": escaped}
+        files.write_json({**metrics, **extra}, stage / "metrics.json")
+        (stage / "settings.yaml").write_text(OmegaConf.to_yaml(cfg), "utf-8")
+    if escaped:
+        print(
+            f"Text that a spreadsheet would run as a formula is escaped with an apostrophe in "
+            f"{', '.join(escaped)}; the Parquet files hold it exactly."
+        )
+
+
+def announce(frame: pd.DataFrame) -> None:
+    counts = (
+        f"{len(frame):,} annotations of {frame['item'].nunique():,} items by "
+        f"{frame['annotator'].nunique():,} annotators"
+    )
+    read = frame.attrs.get("read")
+    print(f"Read {read['rows']:,} rows and kept {counts}." if read else f"Using {counts}.")
+
+
+def show(title: str, table: pd.DataFrame, index: bool = False, digits: int = 3) -> None:
+    text = table.rename_axis(columns=None) if table.columns.nlevels == 1 else table
+    print(f"\n{title}\n{text.to_string(index=index, float_format=f'%.{digits}f', na_rep='-')}")

@@ -1,0 +1,88 @@
+"""The main job: data, then an aggregator, then optionally a trainer."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from omegaconf import DictConfig
+
+from nutmeg_pyro.analysis.permutation import PermutationTest, permutation_test
+from nutmeg_pyro.analysis.recovery import recovery
+from nutmeg_pyro.data.annotations import MISSING
+from nutmeg_pyro.data.reading.gold_file import read_gold
+from nutmeg_pyro.data.splits import TEST, with_splits
+from nutmeg_pyro.data.synthetic import Simulation
+from nutmeg_pyro.experiments import building, outputs
+from nutmeg_pyro.fitting import fit
+from nutmeg_pyro.models import Mace, MajorityVote
+from nutmeg_pyro.report import findings
+from nutmeg_pyro.report.page import write_report
+from nutmeg_pyro.results.result import Result
+from nutmeg_pyro.results.storage import TABLES, write_result
+
+
+def run(cfg: DictConfig, folder: Path) -> None:
+    model, data = building.build_model(building.plain(cfg.aggregator)), building.plain(cfg.data)
+    trains = "trainer" in cfg
+    if trains:
+        from nutmeg_pyro.experiments import training  # brings in transformers
+
+        settings, data = training.settings(cfg), training.with_texts(data)
+    everything, simulation = building.load_data(data)
+    outputs.announce(everything)
+    frame = everything
+    if trains:
+        everything = with_splits(everything, settings.seed)
+        frame = everything[everything["split"] != TEST]
+        print(f"{len(everything) - len(frame):,} annotations of test items are held out.")
+    gold = None
+    if cfg.gold is not None:
+        gold = read_gold(building.plain(cfg.gold), everything, data.get("encoding", "utf-8"))
+        gold = gold[~gold["item"].isin(everything["item"].drop(frame.index))]
+    options = building.fit_options(cfg) | {"seed": cfg.seed}
+    result = fit(model, frame, gold=gold, **options)
+
+    test = tested(frame, cfg.seed)
+    metrics: dict[str, Any] = result.summary | {
+        "permutation_test": test and vars(test) | {"verdict": test.verdict},
+        "coverage": findings.coverage(result),
+        "divisiveness": result.divisiveness,
+    }
+    print(*findings.sentences(result, test), sep="\n")
+    if simulation is not None:
+        metrics["recovery"] = _beside_baselines(result, simulation, frame, cfg)
+    if trains:
+        trained = training.train_on(result, model, everything, settings, folder, simulation)
+        metrics["trainer"] = trained.metrics
+
+    tables = {name: getattr(result, name) for name in TABLES}
+    if trains:
+        tables["predictions"] = trained.predictions
+    with outputs.publishing(cfg, folder, tables, metrics, everything) as stage:
+        write_result(result, stage)
+        write_report(result, frame, test, stage / "report.html")
+        if trains:
+            trained.classifier.write(stage / "model")
+    if trains:
+        training.discard_checkpoints(folder)
+
+
+def tested(frame: pd.DataFrame, seed: int) -> PermutationTest | None:
+    """The permutation test, if there are subpopulations to compare."""
+    groups = set(frame["subpopulation"].dropna().unique()) if "subpopulation" in frame else set()
+    return permutation_test(frame, seed=seed) if len(groups - {MISSING}) > 1 else None
+
+
+def _beside_baselines(
+    result: Result, simulation: Simulation, frame: pd.DataFrame, cfg: DictConfig
+) -> pd.DataFrame:
+    results = {result.summary["model"]: result}
+    for baseline in (MajorityVote(), Mace()):
+        if (name := type(baseline).__name__) not in results:
+            results[name] = fit(
+                baseline, frame, seed=cfg.seed, device=cfg.device, impute=cfg.impute
+            )
+    scores = pd.concat(recovery(r, simulation).assign(model=name) for name, r in results.items())
+    accuracy = scores.pivot(index="subpopulation", columns="model", values="accuracy")
+    outputs.show("Accuracy against the generator's truth", accuracy[list(results)].reset_index())
+    return scores

@@ -1,0 +1,164 @@
+"""`Result.save` and `nm.load`. docs/outputs.md describes the format."""
+
+import hashlib
+import json
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors.numpy import load_file, save
+
+from nutmeg_pyro import files, models
+from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.errors import DataError
+from nutmeg_pyro.inference.beliefs import Beliefs, Conjugate, Sampled
+from nutmeg_pyro.results.latents import Latents
+from nutmeg_pyro.results.parquet import read_table, write_table
+from nutmeg_pyro.results.prediction import Predictor
+from nutmeg_pyro.results.result import Result
+
+FORMAT_VERSION = 1
+MANIFEST = "result.json"
+STATE = "state/fit.safetensors"
+TABLES = ("labels", "annotators", "annotations", "divisiveness")
+NAMES = ("items", "annotators", "subpopulations", "labels")
+CODES = ("item", "annotator", "label", "membership")
+#: What predictions depend on. Priors do not matter once there is a posterior.
+MODEL_OPTIONS = ("levels", "per_subpopulation")
+
+
+def save_result(result: Result, folder: str | os.PathLike[str]) -> None:
+    folder = Path(folder).expanduser()
+    files.settle(folder)
+    theirs = [path for name in TABLES if (path := folder / f"{name}.parquet").exists()]
+    if theirs and not (folder / MANIFEST).exists():
+        raise DataError(f"{theirs[0]} is not part of a saved result; save to another folder.")
+    with files.staged(folder) as stage:
+        write_result(result, stage)
+
+
+def write_result(result: Result, folder: Path) -> None:
+    predictor, beliefs = result._predictor, result._predictor.beliefs
+    data = predictor.data
+    (folder / "state").mkdir()
+    kinds = {}
+
+    def put(name: str, table: pd.DataFrame) -> None:
+        kinds[name] = write_table(table, folder / name)
+
+    for name in TABLES:
+        put(f"{name}.parquet", result._tables[name])
+    for name in NAMES:
+        names = getattr(data, name)
+        put(f"state/{name}.parquet", pd.Series(names, dtype=names.dtype).to_frame("name"))
+    for n, name in enumerate(result.latents):
+        put(f"state/latent_{n}.parquet", result.latents[name])
+    arrays = {name: getattr(data, name) for name in CODES} | {"truth": predictor.truth}
+    if predictor.gold is not None:
+        arrays["gold"] = predictor.gold
+    for name, tensor in beliefs.tensors.items() if beliefs else ():
+        arrays[f"belief.{name}"] = tensor.numpy(force=True)
+    (folder / STATE).write_bytes(save({k: np.array(v, order="C") for k, v in arrays.items()}))
+
+    model = predictor.model
+    shipped = type(model) is getattr(models, type(model).__name__, None)
+    options = {name: getattr(model, name) for name in MODEL_OPTIONS if hasattr(model, name)}
+    conjugate = isinstance(beliefs, Conjugate) and {
+        "binary": beliefs.binary,
+        "point": beliefs.point,
+    }
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "summary": result.summary,
+        "elbo": result.elbo,
+        "model": {"name": type(model).__name__, "options": options} if shipped else None,
+        "conjugate": conjugate or None,
+        "ordered": data.ordered,
+        "latents": list(result.latents),
+        "object_columns": kinds,
+        "sha256": {name: _digest(folder / name) for name in [*kinds, STATE]},
+    }
+    files.write_json(manifest, folder / MANIFEST)
+
+
+def load(folder: str | os.PathLike[str], model: models.Model | None = None) -> Result:
+    """Open a saved result, on the CPU.
+
+    Args:
+        model: Needed only to `predict` with a model of your own, whose code is not saved.
+    """
+    folder = Path(folder).expanduser()
+    files.settle(folder)
+    if not (folder / MANIFEST).is_file():
+        raise DataError(f"{folder} has no {MANIFEST}; give a folder written by a run or by save.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise DataError(
+                f"{folder} has format version {manifest['format_version']}, and this release reads "
+                f"up to {FORMAT_VERSION}. Upgrade nutmeg_pyro to open this newer result."
+            )
+        return _read(folder, manifest, model)
+    except DataError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise _damaged(folder, f"{type(error).__name__}: {error}") from error
+
+
+def _read(folder: Path, manifest: dict[str, Any], model: Any) -> Result:
+    def checked(name: str) -> Path:
+        if _digest(folder / name) != manifest["sha256"][name]:
+            raise _damaged(folder, f"{name} has changed since it was saved")
+        return folder / name
+
+    def get(name: str) -> pd.DataFrame:
+        return read_table(checked(name), manifest["object_columns"][name])
+
+    arrays, summary = load_file(checked(STATE)), manifest["summary"]
+    names = (get(f"state/{name}.parquet")["name"] for name in NAMES)
+    indexes = [
+        pd.Index(values, dtype=values.dtype, tupleize_cols=False).rename(None) for values in names
+    ]
+    data = Annotations(
+        **{name: arrays[name] for name in CODES},
+        **dict(zip(NAMES, indexes, strict=True)),
+        ordered=manifest["ordered"],
+    )
+    tensors = {
+        name.removeprefix("belief."): torch.from_numpy(array)
+        for name, array in arrays.items()
+        if name.startswith("belief.")
+    }
+    beliefs: Beliefs | None = None
+    if summary["inference"] != "votes":
+        conjugate = manifest["conjugate"]
+        beliefs = Conjugate(tensors, **conjugate) if conjugate else Sampled(tensors)
+    if model is None and (spec := manifest["model"]):
+        model = getattr(models, spec["name"])(**spec["options"])
+    elif model is not None and type(model).__name__ != summary["model"]:
+        raise DataError(f"{folder} was fitted by {summary['model']}; pass that as model.")
+    latents = {
+        name: partial(pd.DataFrame.copy, get(f"state/latent_{n}.parquet"))
+        for n, name in enumerate(manifest["latents"])
+    }
+    cpu = torch.device("cpu")
+    return Result(
+        {name: get(f"{name}.parquet") for name in TABLES},
+        Predictor(model, data, arrays["truth"], arrays.get("gold"), beliefs, summary["seed"], cpu),
+        summary,
+        Latents(latents),
+        tuple(manifest["elbo"]),
+    )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(folder: Path, cause: str) -> DataError:
+    return DataError(f"The result in {folder} is damaged ({cause}). Restore it, or fit again.")
