@@ -22,11 +22,11 @@ from nutmeg_pyro.inference.structure import single_slot
 
 MAX_STEPS = 3000
 TOLERANCE = 2e-3
-WINDOW = 25  # steps between checks; the first window is tilted towards the votes
-DECAY = 2
+WINDOW = 20  # steps between checks; the first window is tilted towards the votes
+DECAY = 3
 BETAS = (0.8, 0.95)
 KEPT_DRAWS = 32  # averaged over for discrete posteriors and predictions
-SUMMARY_DRAWS = 300
+SUMMARY_DRAWS = 200
 SUMMARY_ENTRIES = 30_000_000
 
 
@@ -88,7 +88,7 @@ def fit_svi(
     learning_rate: float,
     tick: Callable[[], object],
 ) -> Run:
-    """Run Adam, halving its rate whenever a window of steps fails to raise the ELBO."""
+    """Run Adam, cutting its rate whenever a window of steps fails to raise the ELBO."""
     guide, objective, history = Guide(problem), enumerated_elbo(), list[float]()
 
     def model(n: int) -> None:
