@@ -1,5 +1,5 @@
 defaults:
-  - /prior@competence_prior: beta
+  - /prior@competence_prior: beta_mostly_honest
   - /prior@spam_prior: dirichlet_10
   - /prior@prevalence_prior: dirichlet_2
   - /prior@strictness_scale_prior: log_normal

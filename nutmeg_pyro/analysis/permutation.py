@@ -96,7 +96,9 @@ def permutation_test(
     p_value = float(np.mean(extremity[1:] <= extremity[0]))
 
     own = tails[0, 1:]
-    stands_out = np.mean(tails[1:].min(axis=1) <= own.min()) <= LEVEL and (own == own.min()).sum() == 1
+    stands_out = (
+        np.mean(tails[1:].min(axis=1) <= own.min()) <= LEVEL and (own == own.min()).sum() == 1
+    )
     names = data.subpopulations[data.known_subpopulations].tolist()
     groups_per_item = (data.cell_sizes[:, data.known_subpopulations] > 0).sum(axis=1)
     return PermutationTest(
@@ -143,7 +145,10 @@ class _Disagreement:
         if len(group) > 2 * len(cell):  # most cells are empty
             cell, used = pd.factorize(cell)
             group = group[used]
-        size, total = np.bincount(cell, minlength=len(group)), _sums(cell, self.residual, len(group))
+        size, total = (
+            np.bincount(cell, minlength=len(group)),
+            _sums(cell, self.residual, len(group)),
+        )
         score = np.einsum("ck,ck->c", total, total) / np.maximum(size, 1)
         scores, cells = (np.bincount(group, part, self.n_groups) for part in (score, size > 0))
         return np.append(scores.sum() / cells.sum(), scores / cells)

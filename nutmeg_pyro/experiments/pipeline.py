@@ -27,7 +27,7 @@ def run(cfg: DictConfig, folder: Path) -> None:
     if trains:
         from nutmeg_pyro.experiments import training  # brings in transformers
 
-        settings, data = training.settings(cfg), training.with_texts(data)
+        settings, data = training.settings(cfg, folder), training.with_texts(data)
     everything, simulation = building.load_data(data)
     outputs.announce(everything)
     frame = everything
@@ -52,7 +52,7 @@ def run(cfg: DictConfig, folder: Path) -> None:
     if simulation is not None:
         metrics["recovery"] = _beside_baselines(result, simulation, frame, cfg)
     if trains:
-        trained = training.train_on(result, model, everything, settings, folder, simulation)
+        trained = training.train_on(result, everything, settings, folder, simulation)
         metrics["trainer"] = trained.metrics
 
     tables = {name: getattr(result, name) for name in TABLES}
@@ -62,7 +62,7 @@ def run(cfg: DictConfig, folder: Path) -> None:
         write_result(result, stage)
         write_report(result, frame, test, stage / "report.html")
         if trains:
-            trained.classifier.write(stage / "model")
+            training.write_model(trained, stage)
     if trains:
         training.discard_checkpoints(folder)
 

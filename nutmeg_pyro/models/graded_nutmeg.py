@@ -32,6 +32,7 @@ class GradedNutmeg(SpammingModel):
     Args:
         order: The labels from lowest to highest; needed unless they are numbers.
         levels: The size of the grid.
+        competence_prior: Beta(9, 1), since honest answers are noisy here and spam is the exception.
         prevalence_prior: On π. strictness_scale_prior: On τ.
         shift_prior: On shift_k. spread_prior: On spread_k.
 
@@ -51,7 +52,8 @@ class GradedNutmeg(SpammingModel):
         order: Sequence[Any] | None = None,
         levels: int = 7,
     ) -> None:
-        super().__init__(competence_prior, spam_prior)
+        honest = dist.Beta(9.0, 1.0) if competence_prior is None else competence_prior
+        super().__init__(honest, spam_prior)
         require_count("levels", levels, least=2)
         if isinstance(order, str):
             raise DataError(f"order is {order!r}; give a list such as [low,medium,high].")

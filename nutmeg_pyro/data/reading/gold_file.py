@@ -6,7 +6,7 @@ import pandas as pd
 
 from nutmeg_pyro.data.reading import sources, values
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import Request, Column
+from nutmeg_pyro.data.reading.columns import Column, Request
 from nutmeg_pyro.data.reading.grids import Dialect
 from nutmeg_pyro.errors import DataError, examples
 

@@ -1,0 +1,7 @@
+"""Text classifiers trained on aggregated labels. Importing this brings in transformers."""
+
+from nutmeg_pyro.downstream.classifier import Classifier
+from nutmeg_pyro.downstream.settings import Settings
+from nutmeg_pyro.downstream.training import train
+
+__all__ = ["Classifier", "Settings", "train"]

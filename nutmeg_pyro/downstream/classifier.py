@@ -1,0 +1,116 @@
+"""A trained model: an encoder, its heads, and the names to report them under."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from nutmeg_pyro import files
+from nutmeg_pyro.downstream.encoder import Encoder
+from nutmeg_pyro.downstream.evaluation import mixed
+from nutmeg_pyro.errors import DataError, examples
+from nutmeg_pyro.results.parquet import read_table, write_table
+from nutmeg_pyro.results.tables import columns_for
+
+FORMAT_VERSION = 1
+MANIFEST = "classifier.json"
+HEADS = "heads.safetensors"
+NAMES = ("subpopulations", "labels")
+
+
+class Heads(NamedTuple):
+    weight: Tensor  # features × heads × labels
+    bias: Tensor  # heads × labels
+    mixture: Tensor  # subpopulations × heads
+
+    def logits(self, vectors: Tensor) -> Tensor:
+        return torch.tensordot(vectors, self.weight, 1) + self.bias
+
+    def __call__(self, vectors: Tensor) -> Tensor:
+        return mixed(self.logits(vectors), self.mixture)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classifier:
+    """Gives each subpopulation's label probabilities for any text.
+
+    >>> Classifier.load("out/model").predict(["What a lovely day", "Go away"])
+    """
+
+    _encoder: Encoder
+    _heads: Heads
+    subpopulations: pd.Index
+    labels: pd.Index
+
+    def predict(self, texts: str | Iterable[str]) -> pd.DataFrame:
+        """A row per text and subpopulation: `text, subpopulation, label, p_<label>`."""
+        texts = [texts] if isinstance(texts, str) else list(texts)
+        if wrong := [text for text in texts if not isinstance(text, str)]:
+            raise DataError(f"texts holds {examples(wrong)}; give strings only.")
+        return self.table(pd.Index(texts, name="text"), self._heads(self._encoder(texts)))
+
+    def table(self, rows: pd.Index, probabilities: Tensor) -> pd.DataFrame:
+        """Name the axes of an array of rows × subpopulations × labels."""
+        p = probabilities.flatten(0, 1).double().numpy()
+        groups = np.tile(np.arange(len(self.subpopulations)), len(rows))
+        names = {
+            rows.name: rows.repeat(len(self.subpopulations)),
+            "subpopulation": self.subpopulations.take(groups),
+            "label": self.labels.take(p.argmax(1)),
+        }
+        return pd.DataFrame(names | dict(zip(columns_for("p", self.labels), p.T, strict=True)))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model for `Classifier.load`, completely or not at all."""
+        with files.staged(Path(folder)) as stage:
+            write_classifier(self, stage)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str], device: str = "cpu") -> "Classifier":
+        folder = Path(folder).expanduser()
+        files.settle(folder)
+        if not (folder / MANIFEST).is_file():
+            raise DataError(f"{folder} has no {MANIFEST}; give the model folder of a training run.")
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise DataError(f"{folder} has a newer format; upgrade nutmeg_pyro to open it.")
+            names = (
+                read_table(folder / f"{name}.parquet", manifest["object_columns"][name])["name"]
+                for name in NAMES
+            )
+            return cls(
+                Encoder.load(folder / "encoder", manifest["max_tokens"], device),
+                Heads(**load_file(folder / HEADS)),
+                *(pd.Index(values, tupleize_cols=False).rename(None) for values in names),
+            )
+        except DataError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
+            raise DataError(
+                f"The model in {folder} is damaged ({error}). Restore it, or train again."
+            ) from error
+
+
+def write_classifier(classifier: Classifier, folder: Path) -> None:
+    encoder = classifier._encoder
+    encoder.network.save_pretrained(folder / "encoder")
+    encoder.tokenizer.save_pretrained(folder / "encoder")
+    save_file({k: v.contiguous() for k, v in classifier._heads._asdict().items()}, folder / HEADS)
+    kinds = {
+        name: write_table(
+            pd.DataFrame({"name": getattr(classifier, name)}), folder / f"{name}.parquet"
+        )
+        for name in NAMES
+    }
+    manifest = {"format_version": FORMAT_VERSION, "max_tokens": encoder.max_tokens}
+    files.write_json(manifest | {"object_columns": kinds}, folder / MANIFEST)

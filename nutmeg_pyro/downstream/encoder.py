@@ -1,0 +1,101 @@
+"""A pretrained encoder that turns each text into one vector."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pooch
+import torch
+import transformers
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from nutmeg_pyro.errors import DataError
+from nutmeg_pyro.inference.runtime import resolve_device
+
+BATCH = 16
+SHARD = 512  # texts per cache file, and so the most that an interruption loses
+
+
+def pooled(network: Any, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    """The mean of the last layer over each text's tokens."""
+    states = network(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+    weights = attention_mask[..., None]
+    return (states * weights).sum(1) / weights.sum(1).clamp(min=1)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    network: Any
+    tokenizer: Any
+    max_tokens: int
+
+    @classmethod
+    def load(cls, name: str | Path, max_tokens: int, device: str) -> "Encoder":
+        target, source = resolve_device(device), os.path.expanduser(str(name))
+        try:
+            tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+            network = transformers.AutoModel.from_pretrained(source, dtype=torch.float32)
+        except (OSError, ValueError, SafetensorError) as error:
+            raise DataError(
+                f"The encoder {source!r} could not be loaded ({str(error).splitlines()[0]}). "
+                "Give a Hugging Face model's name, or a folder that holds one."
+            ) from error
+        return cls(network.to(target), tokenizer, min(max_tokens, tokenizer.model_max_length))
+
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.tokenizer(list(texts), truncation=True, max_length=self.max_tokens)["input_ids"]
+
+    @torch.no_grad()
+    def __call__(self, texts: Sequence[str]) -> Tensor:
+        self.network.eval()
+        vectors = torch.empty(len(texts), self.network.config.hidden_size)
+        tokens = self.tokens(texts) if len(texts) else []
+        order = sorted(range(len(tokens)), key=lambda n: len(tokens[n]))  # to pad little
+        for start in range(0, len(order), BATCH):
+            rows = order[start : start + BATCH]
+            batch = self.tokenizer.pad(
+                {"input_ids": [tokens[n] for n in rows]}, return_tensors="pt"
+            )
+            vectors[rows] = pooled(self.network, **batch.to(self.network.device)).cpu()
+        return vectors
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the weights themselves, since a name or folder can come to hold others."""
+        settings = self.network.config.to_dict() | {"_name_or_path": None}
+        digest = hashlib.sha256(repr(sorted(settings.items())).encode())
+        for tensor in self.network.state_dict().values():
+            digest.update(tensor.cpu().contiguous().numpy())
+        return digest.hexdigest()[:32]
+
+    def cached(self, texts: Sequence[str], cache_dir: str | None) -> Tensor:
+        """The vectors, encoding only the texts that these weights have never encoded."""
+        root = Path(str(cache_dir or pooch.os_cache("nutmeg_pyro"))).expanduser()
+        folder = root / "embeddings" / self.fingerprint
+        folder.mkdir(parents=True, exist_ok=True)
+        keys = [hashlib.sha256(repr(ids).encode()).hexdigest()[:32] for ids in self.tokens(texts)]
+        wanted, vectors = dict(zip(keys, texts, strict=True)), {}
+        for path in sorted(folder.glob("*.safetensors")):
+            try:
+                with safe_open(path, "pt") as shard:
+                    vectors |= {key: shard.get_tensor(key) for key in wanted.keys() & shard.keys()}
+            except SafetensorError:
+                path.unlink()  # its texts are encoded again
+        missing = sorted(wanted.keys() - vectors.keys(), key=lambda key: (len(wanted[key]), key))
+        starts = range(0, len(missing), SHARD)
+        for start in tqdm(starts, "Encoding texts", unit_scale=SHARD, delay=2, disable=None):
+            names = missing[start : start + SHARD]
+            encoded = self([wanted[key] for key in names])
+            new = {key: vector.clone() for key, vector in zip(names, encoded, strict=True)}
+            partial = folder / f"{names[0]}.{os.getpid()}.partial"
+            save_file(new, partial)
+            partial.replace(partial.with_suffix(".safetensors"))
+            vectors |= new
+        return torch.stack([vectors[key] for key in keys])

@@ -1,0 +1,71 @@
+"""Heads on a frozen encoder: penalised logistic regression, in which heads share their weights."""
+
+import torch
+from torch import Tensor
+
+from nutmeg_pyro.downstream.classifier import Heads
+from nutmeg_pyro.downstream.evaluation import minimise, validation_jsd
+from nutmeg_pyro.downstream.examples import Examples
+
+#: L2 penalties on the shared weights, per feature, strongest first.
+PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01, 0.001)
+#: How much harder a head's own departure from the shared weights is penalised.
+TYING = (10.0, 1.0)
+PATIENCE = 2
+
+
+def fit_heads(
+    training: Tensor, examples: Examples, validation: Tensor, votes: Tensor, calibrate: bool
+) -> tuple[Heads, dict[str, float]]:
+    """The heads with the lowest validation JSD, and the penalties that gave them."""
+    regression = Regression(training, examples)
+    fits = []
+    for tying in TYING if len(examples.mixture.T) > 1 else TYING[:1]:
+        scores: list[float] = []
+        for penalty in PENALTIES:
+            heads = regression.solve(penalty, tying)
+            scores.append(validation_jsd(heads.logits(validation), heads.mixture, votes, calibrate))
+            fits.append((scores[-1], heads, {"penalty": penalty, "tying": tying}))
+            if min(scores[-PATIENCE:]) > min(scores):
+                break
+    return min(fits, key=lambda fit: fit[0])[1:]
+
+
+class Regression:
+    """Works on the standardised features' principal axes, where the problem is well scaled."""
+
+    def __init__(self, vectors: Tensor, examples: Examples) -> None:
+        self.mean, scale = vectors.mean(0), vectors.std(0, correction=0).clamp(min=1e-6)
+        standard = (vectors - self.mean) / scale
+        _, spread, axes = torch.linalg.svd(standard, full_matrices=False)
+        self.features, self.basis = standard @ axes.T, axes.T / scale[:, None]
+        self.curvature = spread.square()[:, None, None] / 4
+        # An item weighs one on average, however many heads label it.
+        self.targets = examples.targets * len(vectors) / examples.targets.sum()
+        self.mixture = examples.mixture
+
+    def solve(self, penalty: float, tying: float) -> Heads:
+        items, heads, labels = self.targets.shape
+        strength, rank = penalty * len(self.mean), len(self.curvature)
+        # Shared and own weights, then shared and own biases: shape, penalty, curvature of the loss.
+        parts = [
+            ((rank, 1, labels), strength, self.curvature),
+            ((rank, heads, labels), strength * tying / heads, self.curvature / heads),
+            ((1, labels), 0.01, items / 4),
+            ((heads, labels), tying / heads, items / 4 / heads),
+        ]
+        free = [torch.zeros(shape, requires_grad=True) for shape, _, _ in parts]
+
+        def values() -> list[Tensor]:
+            return [x / (l2 + bend) ** 0.5 for x, (_, l2, bend) in zip(free, parts, strict=True)]
+
+        def loss() -> Tensor:
+            shared, own, bias, own_bias = current = values()
+            logits = torch.tensordot(self.features, shared + own, 1) + bias + own_bias
+            size = sum(part[1] * x.square().sum() for x, part in zip(current, parts, strict=True))
+            return size / 2 - (self.targets * logits.log_softmax(-1)).sum()
+
+        minimise(free, loss)
+        shared, own, bias, own_bias = (value.detach() for value in values())
+        weight = torch.tensordot(self.basis, shared + own, 1)
+        return Heads(weight, bias + own_bias - torch.tensordot(self.mean, weight, 1), self.mixture)

@@ -1,0 +1,61 @@
+"""The trainer's options."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nutmeg_pyro.errors import DataError, require_choice, require_count, require_positive
+from nutmeg_pyro.inference.runtime import resolve_device
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The keys of `conf/trainer/modernbert.yaml`; docs/training.md explains each."""
+
+    encoder: str = "answerdotai/ModernBERT-base"
+    regime: str = "auto"
+    heads: str = "auto"
+    targets: str = "hard"
+    use_imputed: bool = False
+    calibrate: bool = True
+    max_tokens: int = 192
+    seed: int = 42
+    device: str = "cpu"
+    cache_dir: str | None = None
+    epochs: int = 12
+    batch_size: int = 192
+    micro_batch_size: int = 16
+    learning_rate: float | None = None
+    learning_rate_range: Sequence[float] = (1e-5, 2e-3)
+    trials: int = 10
+    top_layers: int | None = None
+
+    def __post_init__(self) -> None:
+        choices: dict[str, list[object]] = {
+            "regime": ["auto", "frozen", "finetune"],
+            "heads": ["auto", "annotator"],
+            "targets": ["hard", "probabilities", "share"],
+            "use_imputed": [True, False],
+            "calibrate": [True, False],
+        }
+        for name, allowed in choices.items():
+            require_choice(f"trainer.{name}", getattr(self, name), allowed)
+        for name in ("epochs", "batch_size", "micro_batch_size", "trials"):
+            require_count(f"trainer.{name}", getattr(self, name))
+        require_count("trainer.max_tokens", self.max_tokens, least=3)
+        require_count("trainer.seed", self.seed, least=0)
+        if self.top_layers is not None:
+            require_count("trainer.top_layers", self.top_layers)
+        if self.learning_rate is not None:
+            require_positive("trainer.learning_rate", self.learning_rate)
+        bounds = self.learning_rate_range
+        for bound in bounds if isinstance(bounds, Sequence) else ():
+            require_positive("Each end of trainer.learning_rate_range", bound)
+        if not isinstance(bounds, Sequence) or len(bounds) != 2 or bounds[0] > bounds[1]:
+            raise DataError(f"trainer.learning_rate_range is {bounds!r}; give [LOW,HIGH].")
+        resolve_device(self.device)
+
+    @property
+    def frozen(self) -> bool:
+        if self.regime == "auto":
+            return resolve_device(self.device).type == "cpu"
+        return self.regime == "frozen"
