@@ -114,7 +114,7 @@ class Categorical(_Discrete):
 
 
 class Bernoulli(Categorical):
-    """1 with probability `probs` or sigmoid(`logits`), else 0. Values are integers, so they index."""
+    """1 with probability `probs` or sigmoid(`logits`), else 0, as integers that can index."""
 
     _binary = True
 

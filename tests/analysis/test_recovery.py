@@ -1,0 +1,45 @@
+"""What the models recover from simulations."""
+
+import pandas as pd
+import pytest
+
+import nutmeg_pyro as nm
+from nutmeg_pyro.analysis import dissent
+from nutmeg_pyro.analysis.recovery import recovery
+
+
+def minorities(model, drawn):
+    return recovery(nm.fit(model(), drawn.annotations), drawn)[1:].mean(numeric_only=True)
+
+
+def test_only_subpopulation_models_keep_the_minoritys_view():
+    drawn = nm.simulate(divisiveness=0.8)
+    assert minorities(nm.Mace, drawn)["accuracy"] < 0.4
+    coupled = minorities(nm.CoupledNutmeg, drawn)
+    assert min(coupled["accuracy"], minorities(nm.Nutmeg, drawn)["accuracy"]) > 0.85
+    assert coupled["estimated_divisiveness"] == pytest.approx(
+        coupled["true_divisiveness"], abs=0.04
+    )
+
+
+def test_coupling_helps_with_four_labels_and_five_subpopulations():
+    shares = (0.4, 0.2, 0.2, 0.1, 0.1)
+    draws = [nm.simulate(n_labels=4, shares=shares, divisiveness=d) for d in (0.1, 0.5, 0.9)]
+    plain, coupled = (
+        pd.DataFrame(minorities(model, drawn) for drawn in draws)["accuracy"].mean()
+        for model in (nm.Nutmeg, nm.CoupledNutmeg)
+    )
+    assert coupled >= plain
+
+
+def test_dissenters_are_told_from_spammers():
+    drawn = nm.simulate(
+        n_items=600, n_annotators=30, annotations_per_item=10, spam_rate=0, constant_spammers=0.1
+    )
+    verdict = dissent.annotator_verdicts(nm.fit(nm.Nutmeg(), drawn.annotations))["verdict"]
+    spams, minority = (
+        drawn.annotators["competence"] == 0,
+        drawn.annotators["subpopulation"] == "minority",
+    )
+    assert set(verdict[spams]) == {dissent.SPAMS}
+    assert set(verdict[minority & ~spams]) == {dissent.DISSENTS}

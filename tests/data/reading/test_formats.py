@@ -1,0 +1,130 @@
+"""The same annotations, saved in many ways."""
+
+import datasets
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nutmeg_pyro as nm
+
+ROWS = [
+    ["007", "NA", 1, "Québec"],
+    ["007", "1234567890123456789", 2, "Ontario"],
+    ["7", "NA", 2.5, "Québec"],
+    ["7", "1234567890123456788", -1, "Ontario"],
+]
+CLEAN = pd.DataFrame(ROWS, columns=["item", "annotator", "label", "subpopulation"])
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+HEADER, BODY = CSV.split("\n", 1)
+
+
+def rows(frame):
+    return frame.to_numpy().tolist()
+
+
+SAVED = {
+    "clean": CSV.encode(),
+    "byte-order mark": CSV.encode("utf-8-sig"),
+    "utf-16 with tabs": CSV.replace(",", "\t").encode("utf-16"),
+    "decimal commas": CLEAN.to_csv(index=False, sep=";", decimal=",").encode(),
+    "title": f"Round two\n\n{CSV}".encode(),
+    "empty rows": CSV.replace("\n", "\r\n,,,\r\n").encode(),
+    "loud header": f" ITEM ,Annotator,Label , SubPopulation\n{BODY}".encode(),
+    "mixed spellings of numbers": CSV.replace("2.0", "2").encode(),
+    "two exports pasted together": f"{CSV}{HEADER}\n".encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_resaved_csv_gives_the_clean_result(form, tmp_path):
+    (tmp_path / "a.csv").write_bytes(SAVED[form])
+    assert rows(nm.read(tmp_path / "a.csv")) == ROWS
+
+
+WRITERS = {
+    "a.tsv": lambda path: CLEAN.to_csv(path, index=False, sep="\t"),
+    "a.xlsx": lambda path: CLEAN.to_excel(path, index=False, startrow=2, startcol=1),
+    "a.jsonl": lambda path: CLEAN.to_json(path, orient="records", lines=True),
+    "a.parquet": CLEAN.to_parquet,
+    "folder": lambda path: datasets.Dataset.from_pandas(CLEAN).save_to_disk(path),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_format(name, tmp_path):
+    WRITERS[name](tmp_path / name)
+    assert rows(nm.read(tmp_path / name)) == ROWS
+
+
+def test_a_hugging_face_object_keeps_its_splits():
+    parts = {"train": CLEAN[:2], "test": CLEAN[2:]}
+    dataset = datasets.DatasetDict({k: datasets.Dataset.from_pandas(v) for k, v in parts.items()})
+    assert nm.read(dataset, split="split")["split"].tolist() == ["train", "train", "test", "test"]
+
+
+def test_several_files(tmp_path):
+    CLEAN[:2].to_csv(tmp_path / "batch_1.csv")
+    CLEAN[2:].to_excel(tmp_path / "batch_2.xlsx")
+    assert rows(nm.read(tmp_path / "batch_*")) == ROWS
+
+
+def test_a_legacy_encoding_has_to_be_named(tmp_path):
+    (tmp_path / "a.csv").write_bytes(CSV.encode("cp1252"))
+    with pytest.raises(nm.DataError, match="encoding=cp1252"):
+        nm.read(tmp_path / "a.csv")
+    assert rows(nm.read(tmp_path / "a.csv", encoding="cp1252")) == ROWS
+
+
+def test_a_workbook_with_two_fitting_sheets_needs_a_choice(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"notes": ["first round"]}).to_excel(book, sheet_name="About")
+        CLEAN[:1].to_excel(book, sheet_name="Pilot")
+        CLEAN.to_excel(book, sheet_name="Main")
+    with pytest.raises(nm.DataError, match=r"'Pilot', 'Main'.*sheet="):
+        nm.read(tmp_path / "a.xlsx")
+    assert rows(nm.read(tmp_path / "a.xlsx", sheet="Main")) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "names"),
+    [
+        ("item,a,b\n1,0,\n2,1,1\n", {}, "ab"),
+        ("\ufeffSurvey\nItem ;a;b\n1;0,0;\n;;\n2;1;1,0\n", {}, "ab"),
+        ("0,\n1,1\n", {"header": False}, "12"),
+    ],
+)
+def test_wide_tables(text, options, names, tmp_path):
+    (tmp_path / "a.csv").write_text(text, "utf-8")
+    frame, (a, b) = nm.read(tmp_path / "a.csv", layout="wide", **options), names
+    assert rows(frame) == [["1", a, 0], ["2", a, 1], ["2", b, 1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "is empty"),
+        ("a.csv", HEADER, "[Nn]o annotations"),
+        ("a.csv", "item,who,label\n1,a,0\n", "no column 'annotator'.*'who'"),
+        ("a.csv", f'{CSV}8,"b,1,x\n9,c,1,x\n', "broken quoting from line 6"),
+        ("a.csv", f"{CSV}8,b,1,x,more\n", "no heading in row 6"),
+        ("a.csv", f"{CSV},b,1,x\n", "no item"),
+        ("a.xlsx", CSV, "cannot be read as xlsx"),
+        ("a.json", '{"item": 1', "not valid JSON"),
+    ],
+)
+def test_a_broken_file_names_its_cause(name, content, message, tmp_path):
+    (tmp_path / name).write_text(content, "utf-8")
+    with pytest.raises(nm.DataError, match=message):
+        nm.read(tmp_path / name)
+
+
+@given(
+    st.lists(
+        st.text('0179-.eNA,;"\né=', min_size=1).map(str.strip).filter(bool), min_size=1, unique=True
+    )
+)
+def test_ids_are_opaque(tmp_path_factory, ids):
+    path = tmp_path_factory.mktemp("ids") / "a.csv"
+    pd.DataFrame({"item": ids, "annotator": ids[::-1], "label": 1}).to_csv(path, index=False)
+    assert rows(nm.read(path)) == [[i, j, 1] for i, j in zip(ids, ids[::-1], strict=True)]

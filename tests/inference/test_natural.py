@@ -1,0 +1,105 @@
+"""The natural step against closed-form variational Bayes and EM."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import digamma, softmax
+
+import nutmeg_pyro as nm
+from nutmeg_pyro.data.annotations import encode
+from nutmeg_pyro.inference.layout import BLOCK_ENTRIES
+from nutmeg_pyro.inference.natural import NaturalStep
+from nutmeg_pyro.inference.problem import Problem
+from nutmeg_pyro.inference.runtime import isolated
+from tests.support import probabilities
+
+CPU = torch.device("cpu")
+
+
+def expected_log(concentration):
+    return digamma(concentration) - digamma(concentration.sum(-1, keepdims=True))
+
+
+def summed(shape, index, values):
+    out = np.zeros(shape)
+    np.add.at(out, index, values)
+    return out
+
+
+def spamming_step(model, data, q):
+    j, a, n, groups = data.annotator, data.label, len(data.items), len(data.subpopulations)
+    k, cell = len(data.labels), (data.item, data.subpopulation * (model is not nm.Mace))
+    theta, xi = np.exp(expected_log(q["competence"])), np.exp(expected_log(q["spam"]))
+    honest = theta[j, 1, None] * np.eye(k)[a]
+    likelihood = honest + (theta[j, 0] * xi[j, a])[:, None]
+    evidence, new = summed((n, groups, k), cell, np.log(likelihood)), {}
+    if model is nm.CoupledNutmeg:
+        seen = (data.cell_sizes > 0)[..., None]
+        joint = np.exp(expected_log(q["coupling"]) + evidence[:, :, None])
+        messages = (np.log(joint.sum(-1)) * seen).sum(1)
+        consensus = softmax(expected_log(q["prevalence"]) + messages, -1)
+        joint = (consensus[:, None] * seen / joint.sum(-1))[..., None] * joint
+        truth = joint.sum(2)
+        new = {"prevalence": 1 + consensus.sum(0), "coupling": 1 + np.eye(k) + joint.sum(0)}
+    else:
+        truth = softmax(evidence, -1)
+    sincere = (truth[cell] * honest / likelihood).sum(1)
+    return new | {
+        "competence": 0.5 + summed(theta.shape, j, np.stack([1 - sincere, sincere], 1)),
+        "spam": 10 + summed(xi.shape, (j, a), 1 - sincere),
+    }
+
+
+def confusion_step(model, data, q):
+    def log_mode(concentration):
+        mode = np.maximum(concentration - 1, 1e-10)
+        return np.log(mode / mode.sum(-1, keepdims=True))
+
+    log, k = expected_log if model is nm.Bcc else log_mode, len(data.labels)
+    prior = {nm.Bcc: 1 + np.eye(k), nm.Lfc: 2 + np.eye(k), nm.DawidSkene: 1}[model]
+    each = log(q["confusion"])[data.annotator, :, data.label]
+    truth = softmax(log(q["prevalence"]) + summed((len(data.items), k), data.item, each), -1)
+    counts = summed(q["confusion"].shape, (data.annotator, data.label), truth[data.item])
+    return {"prevalence": 1 + truth.sum(0), "confusion": prior + counts.transpose(0, 2, 1)}
+
+
+@pytest.mark.parametrize(
+    ("model", "oracle"),
+    [(m, spamming_step) for m in (nm.Nutmeg, nm.Mace, nm.CoupledNutmeg)]
+    + [(m, confusion_step) for m in (nm.Bcc, nm.Lfc, nm.DawidSkene)],
+)
+def test_each_step_equals_the_closed_form(model, oracle):
+    frame = nm.simulate(n_items=80, n_annotators=20, n_labels=3, shares=(0.5, 0.3, 0.2)).annotations
+    data = encode(frame.sample(frac=0.7, random_state=0))  # ragged, so that blocks are padded
+    with isolated(CPU, 0):
+        step = NaturalStep(Problem.build(model(), data, CPU))
+        counts = 3 * torch.rand(sum(step.sizes))
+        q = {name: value.numpy() for name, value in step.concentrations(counts).items()}
+        for _ in range(10):
+            counts, q = step(counts).counts, oracle(model, data, q)
+            for name, value in step.concentrations(counts).items():
+                np.testing.assert_allclose(value.numpy(), q[name], atol=1e-8)
+
+
+def test_counts_do_not_depend_on_how_items_are_split_into_blocks(small, monkeypatch):
+    whole = nm.fit(nm.CoupledNutmeg(), small.annotations)
+    monkeypatch.setitem(BLOCK_ENTRIES, "cpu", 1000)
+    with isolated(CPU, 0):
+        assert len(Problem.build(nm.CoupledNutmeg(), encode(small.annotations), CPU).blocks) > 2
+    split = nm.fit(nm.CoupledNutmeg(), small.annotations)
+    np.testing.assert_allclose(probabilities(split.labels), probabilities(whole.labels), atol=1e-7)
+    assert split.elbo[-1] == pytest.approx(whole.elbo[-1])
+
+
+@pytest.mark.parametrize("model", [nm.Nutmeg, nm.Mace, nm.CoupledNutmeg, nm.DawidSkene])
+def test_a_default_fit_is_as_good_as_a_fully_converged_one(model):
+    frame = nm.simulate(n_items=10_000, n_annotators=1000).annotations
+    default, settled = nm.fit(model(), frame), nm.fit(model(), frame, tolerance=1e-8)
+    annotated = default.labels["n_annotations"] > 0
+    assert len(settled.elbo) > len(default.elbo)
+    assert (default.labels["label"] == settled.labels["label"])[annotated].mean() >= 0.999
+    assert (default.labels["p_1"] - settled.labels["p_1"])[annotated].abs().mean() < 0.001
+    assert (
+        default.annotators["competence"] - settled.annotators["competence"]
+    ).abs().mean() < 0.005
+    assert np.diff(default.elbo).min() > -1e-6

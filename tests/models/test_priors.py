@@ -1,0 +1,42 @@
+import pyro.distributions as dist
+import pytest
+import torch
+
+import nutmeg_pyro as nm
+
+
+@pytest.mark.parametrize("model", [nm.Nutmeg, nm.Mace, nm.CoupledNutmeg])
+def test_a_trusting_prior_raises_every_competence(model, small):
+    wary, trusting = (
+        nm.fit(model(competence_prior=prior), small.annotations).annotators["competence"]
+        for prior in (dist.Beta(2.0, 6.0), dist.Beta(6.0, 2.0))
+    )
+    assert (trusting > wary).all()
+
+
+def test_another_family_gets_svi_and_moves_the_posterior(small):
+    wary, trusting = (
+        nm.fit(nm.Mace(nm.LogitNormal(loc, 0.5)), small.annotations) for loc in (-1.0, 2.0)
+    )
+    assert wary.inference == "svi"
+    assert (trusting.annotators["competence"] > wary.annotators["competence"]).all()
+
+
+def test_a_strong_diagonal_raises_competence(small):
+    weak, strong = (
+        nm.fit(nm.Bcc(nm.SymmetricDirichlet(1.0, diagonal=d)), small.annotations) for d in (2, 50)
+    )
+    assert (strong.annotators["competence"] > weak.annotators["competence"]).all()
+
+
+@pytest.mark.parametrize(
+    "prior", [dist.Normal(0.0, 1.0), dist.Beta(-1.0, 1.0, validate_args=False), 0.5]
+)
+def test_an_invalid_prior_is_named(prior):
+    with pytest.raises(nm.DataError, match="competence_prior"):
+        nm.Nutmeg(competence_prior=prior)
+
+
+def test_a_dirichlet_of_the_wrong_size_is_refused(small):
+    with pytest.raises(nm.DataError, match="SymmetricDirichlet"):
+        nm.fit(nm.Nutmeg(spam_prior=dist.Dirichlet(torch.ones(2))), small.annotations)

@@ -1,0 +1,31 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import nutmeg_pyro as nm
+
+ROOT = Path(__file__).parents[1]
+CONJUGATE = [nm.Nutmeg, nm.CoupledNutmeg, nm.Mace, nm.DawidSkene, nm.Lfc, nm.Bcc]
+LATENT = [*CONJUGATE, nm.GradedNutmeg]
+EVERY_MODEL = [*LATENT, nm.MajorityVote]
+
+
+def table(rows):
+    return pd.DataFrame(rows, columns=["item", "annotator", "subpopulation", "label"])
+
+
+def probabilities(labels, prefix="p_"):
+    return labels.filter(regex=f"^{prefix}").to_numpy()
+
+
+def accuracy(result, truth):
+    keys = [key for key in ("item", "subpopulation") if key in truth]
+    cells = truth.merge(result.labels, on=keys)
+    return (cells["label_x"] == cells["label_y"]).mean()
+
+
+def crowd(n_items, n_annotators, per_item, rng):
+    """Item and annotator numbers, with distinct annotators on each item."""
+    annotator = rng.random((n_items, n_annotators)).argsort(1)[:, :per_item]
+    return np.repeat(np.arange(n_items), per_item), annotator.ravel()
