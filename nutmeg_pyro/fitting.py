@@ -97,7 +97,7 @@ def fit(
     data = _on_scale(model, data)
     with isolated(target, seed):
         problem = Problem.build(model, data, target)
-        reason = "it was asked for" if inference == "svi" else obstacle(problem)
+        reason: str | None = "it was asked for" if inference == "svi" else obstacle(problem)
         if reason and inference == "natural":
             raise DataError(f"The natural step is not valid: {reason}. Set inference=auto or svi.")
         if reason:

@@ -74,7 +74,7 @@ def read_popquorn(
         small |= (share <= SMALL) | (frame[name] == MISSING)
     frame = audit.drop(frame, small, "small subpopulation or no age")
 
-    split = {}
+    split: dict[str, str] = {}
     for name, suffix in {TRAIN: "train", VALIDATION: "val", TEST: "test"}.items():
         path = f"splits/{task}_{suffix}_split"
         ids = pd.read_csv(_file(path, f"{SPLITS}/{path}", folder), dtype=str, header=None)[0]

@@ -81,7 +81,7 @@ class Encoder:
         folder = root / "embeddings" / self.fingerprint
         folder.mkdir(parents=True, exist_ok=True)
         keys = [hashlib.sha256(repr(ids).encode()).hexdigest()[:32] for ids in self.tokens(texts)]
-        wanted, vectors = dict(zip(keys, texts, strict=True)), {}
+        wanted, vectors = dict(zip(keys, texts, strict=True)), dict[str, Tensor]()
         for path in sorted(folder.glob("*.safetensors")):
             try:
                 with safe_open(path, "pt") as shard:

@@ -86,7 +86,7 @@ def finetune(
             )
             trainer.remove_callback(transformers.PrinterCallback)
             trainer.train(resume_from_checkpoint=_last_checkpoint(own / "epochs"))
-            save_model(trainer.model, own / WEIGHTS)
+            save_model(trainer.model, str(own / WEIGHTS))
             (own / "partial").write_text(json.dumps(trainer.state.best_metric))
             (own / "partial").replace(own / SCORE)
         shutil.rmtree(own / "epochs", ignore_errors=True)
@@ -111,7 +111,7 @@ def finetune(
     trials = [t.params | {"validation_jsd": t.value} for t in study.trials]
     return (
         dataclasses.replace(encoder, network=network.encoder),
-        Heads(weight.permute(2, 0, 1), bias, examples.mixture),
+        Heads(weight.permute(2, 0, 1).contiguous(), bias, examples.mixture),
         study.best_params | {"trials": trials},
     )
 

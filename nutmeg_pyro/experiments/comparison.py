@@ -31,7 +31,7 @@ def run(cfg: DictConfig, folder: Path) -> None:
                 print(f"{name} is left out, as the labels have no order; data.labels gives one.")
                 del models[name]
 
-    options = building.fit_options(cfg) | {"impute": True}
+    options: building.Config = building.fit_options(cfg) | {"impute": True}
     if cfg.gold is not None:
         options["gold"] = read_gold(building.plain(cfg.gold), frame, data.get("encoding", "utf-8"))
     folds = cfg.experiment.folds

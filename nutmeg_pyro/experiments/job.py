@@ -38,6 +38,8 @@ def run_job(cfg: DictConfig) -> None:
         if HydraConfig.get().mode == RunMode.MULTIRUN:
             raise  # the sweep's other jobs go on
         sys.exit(one_line(error))
+    finally:
+        log.handlers, log.propagate = [], True
 
 
 def one_line(error: BaseException) -> str:

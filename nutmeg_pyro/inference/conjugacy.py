@@ -1,5 +1,7 @@
 """Decide, by experiment, whether the natural step is valid for a model."""
 
+from typing import Any
+
 import pyro.distributions as dist
 import torch
 from pyro import poutine
@@ -21,7 +23,7 @@ def conjugate_priors(structure: Structure) -> tuple[dict[str, Tensor], dict[str,
     priors, binary = {}, {}
     for name in structure.named("continuous"):
         site = structure.sites[name]
-        fn = site.fn
+        fn: Any = site.fn
         while isinstance(fn, torch.distributions.Independent):
             fn = fn.base_dist
         if type(fn) is dist.Beta:
@@ -73,12 +75,9 @@ def _check(problem: Problem) -> None:
     leaves = {name: log.requires_grad_() for name, log in first.items()}
     for name, score in _scores(problem, block, Tables(leaves, binary)).items():
         if score.requires_grad:
+            # A scalar, since grad_outputs would make torch import SymPy, for half a second.
             counts = torch.autograd.grad(
-                score,
-                list(leaves.values()),
-                torch.ones_like(score),
-                allow_unused=True,
-                retain_graph=True,
+                score.sum(), list(leaves.values()), allow_unused=True, retain_graph=True
             )
             if any(count is not None and (count < 0).any() for count in counts):
                 raise NotConjugate(f"{name!r} counts against a latent")

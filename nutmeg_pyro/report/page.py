@@ -36,7 +36,7 @@ def write_report(
     items = _Items(result, frame)
     people = dissent.annotator_verdicts(result)
     people = people.sort_values(["competence", "against"], ascending=[True, False], kind="stable")
-    by_verdict = {name: rows for name, rows in people.groupby("verdict")}
+    by_verdict = dict(list(people.groupby("verdict")))
     if dissent.DISSENTS in by_verdict:
         by_verdict[dissent.DISSENTS] = by_verdict[dissent.DISSENTS].sort_values(
             "backed", ascending=False

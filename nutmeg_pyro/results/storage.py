@@ -124,7 +124,7 @@ def _read(folder: Path, manifest: dict[str, Any], model: Any) -> Result:
         pd.Index(values, dtype=values.dtype, tupleize_cols=False).rename(None) for values in names
     ]
     data = Annotations(
-        **{name: arrays[name] for name in CODES},
+        *(arrays[name] for name in CODES),
         **dict(zip(NAMES, indexes, strict=True)),
         ordered=manifest["ordered"],
     )

@@ -67,7 +67,7 @@ def labels_table(
 def annotator_traits(structure: Structure, beliefs: Beliefs) -> dict[str, Summary]:
     """Competence and strictness, for models that have them."""
     own = {n for n, site in structure.sites.items() if list(site.plates) == ["annotators"]}
-    traits = {
+    traits: dict[str, Summary] = {
         name: beliefs.summary(name)
         for name in ("competence", "strictness")
         if name in own and not structure.sites[name].fn.event_shape

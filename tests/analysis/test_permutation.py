@@ -7,9 +7,7 @@ from tests.support import table
 
 def rejections(n, **settings):
     frames = (nm.simulate(seed=seed, **settings).annotations for seed in range(n))
-    rate = np.mean([nm.permutation_test(f, permutations=199).p_value <= 0.05 for f in frames])
-    print("rejections", settings, rate)
-    return rate
+    return np.mean([nm.permutation_test(f, permutations=199).p_value <= 0.05 for f in frames])
 
 
 @pytest.mark.parametrize("settings", [{}, {"n_labels": 4, "shares": (0.6, 0.3, 0.1)}])

@@ -71,7 +71,7 @@ def test_nutmegs_labels_teach_the_minoritys_view_and_maces_do_not(brief):
     frame, right = with_splits(drawn.annotations, 0), {}
     for model in (nm.Nutmeg, nm.Mace):
         result = nm.fit(model(), frame[frame["split"] != "test"])
-        cells = train(result, frame, replace(brief, epochs=8)).predictions
+        cells = train(result, frame, replace(brief, epochs=8, batch_size=16)).predictions
         cells = cells.merge(drawn.truth, on=["item", "subpopulation"])
         cells = cells.query("split == 'test' and subpopulation == 'minority'")
         right[model] = (cells["label_x"] == cells["label_y"]).mean()

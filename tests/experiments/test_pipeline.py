@@ -95,7 +95,8 @@ def test_every_shipped_config_instantiates(path):
         assert node == json.loads(json.dumps(defaults))
     elif name != "custom":
         built = building.build_model(node)
-        assert type(built).__name__ == node["_target_"].rpartition(".")[2]
+        kind = "TransformedDistribution" if name == "logit_normal" else node["_target_"]
+        assert type(built).__name__ == kind.rpartition(".")[2]
         if isinstance(built, nm.Model):
             assert repr(vars(built)) == repr(vars(type(built)()))
 
@@ -126,7 +127,8 @@ def test_the_wheel_runs_outside_the_checkout_without_importing_transformers(tmp_
     ]
     subprocess.run(build, cwd=ROOT, check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
-    script = "import sys, nutmeg_pyro.__main__ as m; m.main(); print(m.CONF, 'transformers' in sys.modules)"
+    script = "import sys, nutmeg_pyro.__main__ as m; m.main()\n"
+    script += "print(m.CONF, 'transformers' in sys.modules)"
     command = [sys.executable, "-c", script, "+experiment=synthetic"]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert printed.splitlines()[-1] == f"{tmp_path / 'nutmeg_pyro' / 'conf'} False"

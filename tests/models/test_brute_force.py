@@ -93,16 +93,16 @@ def test_likelihood_posteriors_and_predictions(model):
         problem = Problem.build(
             model(levels=3) if model is nm.GradedNutmeg else model(), encode(FRAME), CPU
         )
-        values = {name: torch.tensor(value) for name, value in v.items()}
+        values = {name: torch.tensor(value, requires_grad=True) for name, value in v.items()}
         likelihood = sum(
             problem.log_likelihood(block, Substitute(values, block))[0] for block in problem.blocks
         )
-        beliefs = Sampled({name: value[None] for name, value in values.items()})
+        beliefs = Sampled({name: value.detach()[None] for name, value in values.items()})
         marginals = posterior(problem, beliefs, every_cell=True).marginals
         unused = np.full((5, problem.n_groups, K), 1 / K)
         predicted = answers(problem, beliefs, np.array([1]), np.array([1]), unused)[0]
 
-    assert float(likelihood) == pytest.approx(sum(math.log(e[0]) for e in expected), abs=1e-9)
+    assert likelihood.item() == pytest.approx(sum(math.log(e[0]) for e in expected), abs=1e-9)
     truth = np.broadcast_to(marginals["truth"].reshape(4, -1, K), (4, 2, K))
     modelled = ~np.isnan(truth)
     assert (~modelled).sum() == (K if model is nm.Nutmeg else 0)

@@ -17,7 +17,6 @@ def test_strictness_and_a_planted_shift_are_recovered():
     people = result.annotators
     recovered = np.corrcoef(people["strictness"], strictness)[0, 1]
     shift = np.diff(result.latents["shift"]["mean"])[0]
-    print("strictness", recovered, "shift", shift)
     assert recovered >= 0.9
     assert shift == pytest.approx(1.5, abs=0.4)
     assert people["competence"][np.abs(strictness) > 1].mean() > 0.85  # strict, but no spammers

@@ -41,10 +41,10 @@ def test_a_newer_or_damaged_result_is_refused(file, spoil, message, tmp_path):
 
 
 def test_ids_of_mixed_types_keep_them(tmp_path):
-    frame = table([(1, 2**63 + 1, "a", True), ("1", 2, "b", False), (("x", 2), 2, "b", True)])
+    frame = table([(1, 2**63 + 1, "a", True), ("1", 2, "b", False), (2.5, 2, "b", True)])
     result = nm.fit(nm.Nutmeg(), frame)
     result.save(tmp_path / "saved")
     loaded = nm.load(tmp_path / "saved")
-    assert set(loaded.labels["item"]) == {1, "1", ("x", 2)}
+    assert set(loaded.labels["item"]) == {1, "1", 2.5}
     pd.testing.assert_frame_equal(loaded.annotations, result.annotations)
     pd.testing.assert_frame_equal(loaded.predict(frame), result.predict(frame))

@@ -180,7 +180,7 @@ def _column(option: str, name: Any) -> Column:
 
 
 def _answers(path: Any, shape: Shape, dialect: Dialect, audit: Audit) -> pd.DataFrame:
-    parts = []
+    parts: list[pd.DataFrame] = []
     for source in sources.expand(path):
         table = sources.load(source, shape.request, dialect, audit)
         if parts and not any(column.key in table for column in shape.item):
