@@ -21,6 +21,10 @@ def examples(values: Iterable[Any], limit: int = 5) -> str:
     return ", ".join(shown + ["..."] * (len(first) > limit))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     choices = list(choices)
     if value not in choices:

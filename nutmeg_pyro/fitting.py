@@ -85,8 +85,8 @@ def fit(
         require_positive("tolerance", tolerance)
     target, seed = resolve_device(device), int(seed)
     data = encode(frame, duplicates, subpopulation_conflicts)
-    for reason, count in data.left_out.items():
-        log.warning("Rows left out (%s): %s", reason, f"{count:,}")
+    for cause, count in data.left_out.items():
+        log.warning("Rows left out (%s): %s", cause, f"{count:,}")
     summary = _summary(model, data, seed)
 
     if isinstance(model, MajorityVote):
@@ -97,7 +97,7 @@ def fit(
     data = _on_scale(model, data)
     with isolated(target, seed):
         problem = Problem.build(model, data, target)
-        reason: str | None = "it was asked for" if inference == "svi" else obstacle(problem)
+        reason = "it was asked for" if inference == "svi" else obstacle(problem)
         if reason and inference == "natural":
             raise DataError(f"The natural step is not valid: {reason}. Set inference=auto or svi.")
         if reason:

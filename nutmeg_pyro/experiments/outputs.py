@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from nutmeg_pyro import files
 from nutmeg_pyro.data.reading.sources import expand
+from nutmeg_pyro.errors import counted
 from nutmeg_pyro.experiments.building import plain
 
 
@@ -43,11 +44,11 @@ def publishing(
 
 def announce(frame: pd.DataFrame) -> None:
     counts = (
-        f"{len(frame):,} annotations of {frame['item'].nunique():,} items by "
-        f"{frame['annotator'].nunique():,} annotators"
+        f"{counted(len(frame), 'annotation')} of {counted(frame['item'].nunique(), 'item')} by "
+        f"{counted(frame['annotator'].nunique(), 'annotator')}"
     )
     read = frame.attrs.get("read")
-    print(f"Read {read['rows']:,} rows and kept {counts}." if read else f"Using {counts}.")
+    print(f"Read {counted(read['rows'], 'row')} and kept {counts}." if read else f"Using {counts}.")
 
 
 def show(title: str, table: pd.DataFrame, index: bool = False, digits: int = 3) -> None:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from nutmeg_pyro.analysis.permutation import PermutationTest
+from nutmeg_pyro.errors import counted
 from nutmeg_pyro.results.result import Result
 
 LISTED = 8  # subpopulations that get a sentence of their own
@@ -40,9 +41,9 @@ def sentences(result: Result, test: PermutationTest | None) -> list[str]:
         found.append(test.verdict)
     if len(groups) > 1:
         found += [
-            f"{shortened(row.subpopulation, LONGEST_NAME)} ({row.annotators:,} "
-            f"annotator{'s' * (row.annotators != 1)}) annotated {percent(row.items_annotated)} of "
-            f"the items, and {percent(row.items_annotated_twice)} more than once."
+            f"{shortened(row.subpopulation, LONGEST_NAME)} "
+            f"({counted(row.annotators, 'annotator')}) annotated {percent(row.items_annotated)} "
+            f"of the items, and {percent(row.items_annotated_twice)} more than once."
             for row in groups.head(LISTED).itertuples()
         ]
     if len(groups) > LISTED:

@@ -123,11 +123,9 @@ def _read(folder: Path, manifest: dict[str, Any], model: Any) -> Result:
     indexes = [
         pd.Index(values, dtype=values.dtype, tupleize_cols=False).rename(None) for values in names
     ]
-    data = Annotations(
-        *(arrays[name] for name in CODES),
-        **dict(zip(NAMES, indexes, strict=True)),
-        ordered=manifest["ordered"],
-    )
+    fields: dict[str, Any] = {name: arrays[name] for name in CODES}
+    fields |= zip(NAMES, indexes, strict=True)
+    data = Annotations(**fields, ordered=manifest["ordered"])
     tensors = {
         name.removeprefix("belief."): torch.from_numpy(array)
         for name, array in arrays.items()

@@ -25,13 +25,12 @@ def drawn_from_the_model(seed, a, b):
     return table(np.stack([item, who, group, label], 1)), competence
 
 
-@pytest.mark.parametrize(("inference", "low", "high"), [("natural", 0.0, 0.9), ("svi", 0.0, 0.9)])
-def test_coverage_of_the_90_percent_intervals_is_as_documented(inference, low, high):
+@pytest.mark.parametrize(("inference", "documented"), [("natural", 0.57), ("svi", 0.81)])
+def test_coverage_of_the_90_percent_intervals_is_as_documented(inference, documented):
     frame, competence = drawn_from_the_model(0, 0.5, 0.5)
     model = nm.Nutmeg(competence_prior=dist.Beta(0.5, 0.5))
     found = nm.fit(model, frame, inference=inference).annotators
     covered = (
         (found["competence_low"] < competence) & (competence < found["competence_high"])
     ).mean()
-    print("coverage", inference, covered)
-    assert low < covered < high
+    assert covered == pytest.approx(documented, abs=0.03)

@@ -1,0 +1,33 @@
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import nutmeg_pyro as nm
+from nutmeg_pyro.downstream import Classifier
+
+RELEASED = Path(__file__).parent / "format_1"
+
+
+def test_a_classifier_of_format_1_predicts_what_it_did():
+    """Never regenerate this folder: it stands for what users have saved."""
+    expected = pd.DataFrame(json.loads((RELEASED / "classifier.json").read_text()))
+    predicted = Classifier.load(RELEASED / "classifier").predict(expected["text"].unique())
+    pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("file", "spoil", "message"),
+    [
+        ("classifier.json", lambda b: b.replace(b'version": 1', b'version": 2'), "upgrade"),
+        ("heads.safetensors", lambda b: b[:-9], "damaged"),
+        ("encoder/model.safetensors", lambda b: b[:-9], "encoder|damaged"),
+    ],
+)
+def test_a_newer_or_damaged_classifier_is_refused(file, spoil, message, tmp_path):
+    folder = shutil.copytree(RELEASED / "classifier", tmp_path / "copy")
+    (folder / file).write_bytes(spoil((folder / file).read_bytes()))
+    with pytest.raises(nm.DataError, match=message):
+        Classifier.load(folder)
