@@ -17,9 +17,12 @@ QUIET_STEPS = 3  # in a row, since momentum can pass slowly through a turn
 LONGEST_LEAP = 1.0  # in log counts
 
 
-def default_tolerance(n_annotations: int) -> float:
-    """Small data sets have longer plateaus, and are cheap to settle further."""
-    return max(5e-5 * min(n_annotations / 50_000, 1) ** 2, 1e-8)
+def default_tolerance(n_annotations: int, steps: int, point: bool) -> float:
+    """The longer a fit has taken, the further a small step leaves it from its limit.
+
+    Point estimates and small data sets have longer plateaus, and are cheap to settle further.
+    """
+    return max((2.5e-4 if point else 2.5e-3) / steps * min(n_annotations / 50_000, 1) ** 2, 1e-8)
 
 
 class Step(NamedTuple):
@@ -91,7 +94,6 @@ def fit_natural(
     The momentum acts on log counts, because the slow directions are counts decaying to zero.
     """
     step = NaturalStep(problem)
-    tolerance = tolerance or default_tolerance(len(problem.data))
     counts = step(torch.zeros(sum(step.sizes)), tilt).counts
     best, accepted, means = step(counts), counts, step.means(counts)
     history, counts, streak, quiet = [best.elbo], best.counts, 0, 0
@@ -107,7 +109,8 @@ def fit_natural(
                 *(movement([old], [new]) for old, new in zip(before, means, strict=True)),
                 0.0,
             )
-            quiet = quiet + 1 if moved < tolerance else 0
+            limit = tolerance or default_tolerance(len(problem.data), len(history), step.point)
+            quiet = quiet + 1 if moved < limit else 0
             accepted, streak = counts, streak + 1
             leap = ((latest.counts + 1e-9) / (best.counts + 1e-9)).log_() * (streak / (streak + 3))
             counts, best = latest.counts * leap.clamp_(-LONGEST_LEAP, LONGEST_LEAP).exp_(), latest
