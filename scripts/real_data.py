@@ -81,8 +81,10 @@ def main() -> None:
     folder = parser.parse_args().folder
     accuracy = {name: gold_accuracy(folder, name) for name in ("duck", "dog", "product", "rte")}
     print(f"Accuracy against gold\n{pd.DataFrame(accuracy).round(3).to_string()}", flush=True)
-    losses = {name: held_out(frame) for name, frame in grouped_sets(folder).items()}
-    print(f"\nHeld-out log-loss\n{pd.DataFrame(losses).T.round(4).to_string()}")
+    print("\nHeld-out log-loss")
+    for name, frame in grouped_sets(folder).items():
+        scores = ", ".join(f"{key} {value:.4f}" for key, value in held_out(frame).items())
+        print(f"{name}: {scores}", flush=True)
 
 
 if __name__ == "__main__":
