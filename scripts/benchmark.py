@@ -54,7 +54,8 @@ def shapes() -> Iterator[Case]:
     yield "1,000,000", plain, models
     yield "1,000,000 + 20 × 5,000", Simulation(frame, plain.truth, plain.annotators), models
     many = standard(100_000, n_labels=50, shares=[1 / 30] * 30)
-    yield "100,000; 50 labels, 30 groups", many, models
+    # CoupledNutmeg's cost is labels² per cell, so its fit would outlast all the others together.
+    yield "100,000; 50 labels, 30 groups", many, ["Nutmeg"]
 
 
 SUITES = {suite.__name__: suite for suite in (peers, scale, shapes)}
