@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,6 +59,8 @@ class Shape:
             frame = frame.assign(annotator=_ids(table[self.annotator.key]), label=table[answers[0]])
         else:
             cells = np.column_stack([values.texts(table[name]) for name in answers])
+            if not self.annotator_columns:
+                _refuse_remarks(cells, answers, source)
             row, column = np.nonzero(cells != "")
             audit.left_out["item without annotations"] += len(table) - len(np.unique(row))
             who = np.array(answers, dtype=object)[column]
@@ -104,6 +107,22 @@ class Shape:
             cells = np.column_stack([values.texts(table[name]) for name in answers])
             is_total = not set(cells[-1]) <= {"", *cells[:-1].ravel()}
         return audit.drop(table, is_total & (np.arange(len(table)) == len(table) - 1), "total row")
+
+
+def _refuse_remarks(cells: np.ndarray, names: list[str], source: str) -> None:
+    """A column of words that nobody else answers with is more likely notes than an annotator."""
+    used = [{spelling(cell) for cell in set(column)} - {""} for column in cells.T]
+    users = Counter(answer for answers in used for answer in answers)
+    odd = [
+        name
+        for name, answers in zip(names, used, strict=True)
+        if answers and all(users[a] == 1 and any(map(str.isalpha, a)) for a in answers)
+    ]
+    if odd and max(users.values()) > 1:
+        raise DataError(
+            f"{source} has columns that share no answer with the others ({examples(odd)}). Name "
+            "the annotators' columns with annotator_columns=, or give '*' if they all are."
+        )
 
 
 def _ids(column: pd.Series) -> pd.Series:

@@ -128,3 +128,14 @@ def test_ids_are_opaque(tmp_path_factory, ids):
     path = tmp_path_factory.mktemp("ids") / "a.csv"
     pd.DataFrame({"item": ids, "annotator": ids[::-1], "label": 1}).to_csv(path, index=False)
     assert rows(nm.read(path)) == [[i, j, 1] for i, j in zip(ids, ids[::-1], strict=True)]
+
+
+def test_a_wide_tables_remarks_are_not_taken_for_an_annotator(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("item,ann,bo,cy,Remarks\na,1,1,1.0,checked\nb,0,1,0.0,\n")
+    with pytest.raises(nm.DataError, match=r"Remarks.*annotator_columns="):
+        nm.read(path, layout="wide")
+    path.write_text("item,ann,bo,cy,di\na,yes,yes,YES,unsure\nb,no,yes,NO,\n")
+    with pytest.raises(nm.DataError, match=r"\('di'\)"):
+        nm.read(path, layout="wide")
+    assert len(nm.read(path, layout="wide", annotator_columns="*")) == 7
