@@ -3,14 +3,32 @@
 import numpy as np
 import pandas as pd
 
+from nutmeg_pyro.models import Nutmeg
 from nutmeg_pyro.results.result import Result
 
 SPAMS = "Likely spams"
 DOUBTFUL = "Doubtful"
 DISSENTS = "Dissents with their subpopulation"
+UNJUDGED = "Too few peers to judge"
 RELIABLE = "No concern"
 UNRATED = "Not rated"
+VERDICTS = (SPAMS, DOUBTFUL, DISSENTS, UNJUDGED, RELIABLE, UNRATED)
 LEAST_BACKING = 3
+THIN = 0.2  # share of a subpopulation's annotations that are alone in their cell
+
+
+def written_off(result: Result) -> pd.Index:
+    """The subpopulations that Nutmeg takes mostly for spammers, on too little evidence.
+
+    Its truths are uniform and independent. So where labels are skewed, and an annotator is often
+    their group's only voice, a skewed spammer explains them better than an honest one.
+    """
+    data = result._predictor.data
+    if not isinstance(result._predictor.model, Nutmeg) or len(data.subpopulations) < 2:
+        return data.subpopulations[:0]
+    thin = (data.cell_sizes == 1).sum(axis=0) >= THIN * data.cell_sizes.sum(axis=0)
+    competence = result.annotators.groupby("subpopulation", sort=False)["competence"].median()
+    return data.subpopulations[thin & (competence.reindex(data.subpopulations) < 0.5).to_numpy()]
 
 
 def annotator_verdicts(result: Result) -> pd.DataFrame:
@@ -38,11 +56,14 @@ def annotator_verdicts(result: Result) -> pd.DataFrame:
     threshold = (1 + chance) / 2
     low, surely_low = table["competence"] < threshold, table["competence_high"] < threshold
     per_subpopulation = result._predictor.truth.shape[1] > 1
-    table["verdict"] = np.select(
-        [dissents & ~(low & per_subpopulation), surely_low, low, table["competence"].notna()],
-        [DISSENTS, SPAMS, DOUBTFUL, RELIABLE],
-        UNRATED,
-    )
+    verdicts = {
+        UNJUDGED: low & table["subpopulation"].isin(written_off(result)),
+        DISSENTS: dissents & ~(low & per_subpopulation),
+        SPAMS: surely_low,
+        DOUBTFUL: low,
+        RELIABLE: table["competence"].notna(),
+    }
+    table["verdict"] = np.select(list(verdicts.values()), list(verdicts), UNRATED)
     return table
 
 

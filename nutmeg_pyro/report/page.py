@@ -41,7 +41,6 @@ def write_report(
         by_verdict[dissent.DISSENTS] = by_verdict[dissent.DISSENTS].sort_values(
             "backed", ascending=False
         )
-    order = (dissent.SPAMS, dissent.DOUBTFUL, dissent.DISSENTS, dissent.RELIABLE, dissent.UNRATED)
     pairs = result.divisiveness.dropna().sort_values("rate", ascending=False, kind="stable")
     page = environment.get_template("report.html.jinja").render(
         summary=result.summary,
@@ -56,7 +55,7 @@ def write_report(
         uncertain=items.least_certain(),
         verdicts=[
             (name, len(by_verdict[name]), by_verdict[name].head(ANNOTATORS).to_dict("records"))
-            for name in order
+            for name in dissent.VERDICTS
             if name in by_verdict
         ],
         spams="p_spam" in result._tables["annotations"],

@@ -6,6 +6,7 @@ import pytest
 import nutmeg_pyro as nm
 from nutmeg_pyro.analysis import dissent
 from nutmeg_pyro.analysis.recovery import recovery
+from nutmeg_pyro.report import findings
 
 
 def minorities(model, drawn):
@@ -43,3 +44,15 @@ def test_dissenters_are_told_from_spammers():
     )
     assert set(verdict[spams]) == {dissent.SPAMS}
     assert set(verdict[minority & ~spams]) == {dissent.DISSENTS}
+
+
+def test_a_thin_minority_on_skewed_labels_is_not_called_spam():
+    drawn = nm.simulate(n_items=3000, n_annotators=40, shares=[0.9, 0.1], spam_rate=0)
+    frame = drawn.annotations
+    skewed = frame.assign(label=(frame["item"] % 8 == 0).astype(int))  # everyone is always right
+    plain, coupled = (nm.fit(model, skewed) for model in (nm.Nutmeg(), nm.CoupledNutmeg()))
+    verdicts = dissent.annotator_verdicts(plain).groupby("subpopulation")["verdict"].agg(set)
+    assert verdicts.to_dict() == {"majority": {dissent.RELIABLE}, "minority": {dissent.UNJUDGED}}
+    assert any("Do not rely" in line for line in findings.sentences(plain, None))
+    assert set(dissent.annotator_verdicts(coupled)["verdict"]) == {dissent.RELIABLE}
+    assert dissent.written_off(nm.fit(nm.Nutmeg(), nm.simulate().annotations)).empty
