@@ -1,0 +1,135 @@
+"""Which annotators are machines, and their answers as numbers about each item."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nutmeg_pyro.data.annotations import column, factorize
+from nutmeg_pyro.data.cleaning import label_name, positions
+from nutmeg_pyro.errors import DataError, examples
+
+JUDGE = "judge"  # the boolean column that marks judges' rows
+MOST_SHARES = 12  # a judge with more distinct ratings is described by the rating alone
+
+#: IDs or patterns such as "gpt-*", or a column's values such as {"kind": "model"}. None reads
+#: the `judge` column, and an empty list names nobody.
+Judges = str | int | Iterable[Any] | Mapping[str, Any] | None
+
+
+def is_judge(frame: pd.DataFrame, judges: Judges = None) -> np.ndarray:
+    """Which rows are judges'."""
+    annotator = column(frame, "annotator")
+    if judges is None:
+        marked = JUDGE in frame and pd.api.types.is_bool_dtype(column(frame, JUDGE))
+        rows = frame[JUDGE].to_numpy(bool, na_value=False) if marked else np.zeros(len(frame), bool)
+    elif isinstance(judges, Mapping):
+        rows = np.full(len(frame), bool(judges))
+        for name, values in judges.items():
+            rows &= _matching(column(frame, name), values)
+    else:
+        return _matching(annotator, judges)
+    if len(both := pd.Index(annotator[rows].unique()).intersection(annotator[~rows].unique())):
+        raise DataError(
+            f"The annotators {examples(both)} are judges in some rows and people in others. Give "
+            "judges IDs of their own, or name them by ID."
+        )
+    return rows
+
+
+def _matching(values: pd.Series, wanted: Any) -> np.ndarray:
+    codes, distinct = factorize(values)
+    names = [label_name(value) for value in distinct]
+    chosen = np.zeros(len(names) + 1, bool)  # the last stands for blanks
+    for one in wanted if pd.api.types.is_list_like(wanted) else [wanted]:
+        text = label_name(one)
+        found = [name == text if text in names else fnmatchcase(name, text) for name in names]
+        if not any(found):
+            raise DataError(
+                f"judges names {examples([one])}, but no {values.name} matches; there are "
+                f"{examples(distinct, 12)}. Give IDs, a pattern such as 'gpt-*', or a column's "
+                "value such as {'kind': 'model'}."
+            )
+        chosen[:-1] |= found
+    return chosen[codes]
+
+
+def split(frame: pd.DataFrame, judges: Judges = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """People's rows and judges' rows. Labels that only judges give leave people's scale alone."""
+    rows = is_judge(frame, judges)
+    if not rows.any():
+        return frame, frame.iloc[:0]
+    if rows.all():
+        raise DataError(
+            "Every annotator is a judge. Judges are measured against people, so add people's "
+            "labels for some items, or name fewer judges."
+        )
+    people, machines = frame[~rows], frame[rows]
+    own, theirs = column(people, "label"), column(machines, "label")
+    if isinstance(own.dtype, pd.CategoricalDtype):
+        if not own.cat.ordered:
+            own = own.cat.remove_categories(list(set(theirs.dropna()) - set(own.dropna())))
+    elif _numbers(own).count() == own.count() and _numbers(theirs).count() < theirs.count():
+        own = _numbers(own)  # a judge's "refused" had made text of the whole column
+    return people.assign(label=own), machines
+
+
+def answers(machines: pd.DataFrame) -> dict[Any, pd.DataFrame]:
+    """For each judge, the share of its passes that gave each label, on the items it answered."""
+    item, judge, label = (column(machines, name) for name in ("item", "annotator", "label"))
+    table = pd.DataFrame({"item": item.array, "judge": judge.array, "label": label.array})
+    table = table[table["label"].notna() & table["label"].astype(str).str.strip().ne("")]
+    if (blank := table["item"].isna()).any():
+        raise DataError(
+            f"The item is blank in {blank.sum():,} judges' rows. Fill in or remove them."
+        )
+    found = {}
+    for name, own in table.groupby("judge", observed=True):
+        (row, items), (code, labels) = factorize(own["item"]), factorize(own["label"])
+        counts = np.zeros((len(items), len(labels)))
+        np.add.at(counts, (row, code), 1)
+        found[name] = pd.DataFrame(counts / counts.sum(1, keepdims=True), items, labels)
+    return found
+
+
+def ratings(shares: pd.DataFrame, scale: pd.Series | None = None) -> pd.Series:
+    """One judge's mean rating of each item; NaN where no pass gave one.
+
+    `scale` holds the value of each label. Numbers that it lacks stand for themselves.
+    """
+    values = _numbers(shares.columns.to_series()).to_numpy(float, copy=True)
+    if scale is not None:
+        at = positions(scale.index, shares.columns)
+        values[at >= 0] = scale.to_numpy(float)[at[at >= 0]]
+    rated = shares.loc[:, np.isfinite(values)]
+    return (rated @ values[np.isfinite(values)]) / rated.sum(axis=1).replace(0, np.nan)
+
+
+def evidence(
+    machines: pd.DataFrame, items: pd.Index | None = None, scale: pd.Series | None = None
+) -> pd.DataFrame:
+    """`item` and finite numbers, with a row for each of `items` (by default, those judged).
+
+    A judge has a column `JUDGE=LABEL` for the share of its passes that gave each label, and
+    `JUDGE rating` if it gave three ratings or more (see `ratings`). Where it gave no answer these
+    hold its average, and `JUDGE missing` is 1. Constant columns are left out.
+    """
+    if items is None:
+        items = factorize(column(machines, "item"))[1]
+    columns = {}
+    for judge, shares in answers(machines).items():
+        rating = ratings(shares, scale)
+        own = shares.rename(columns=lambda label, judge=judge: f"{judge}={label_name(label)}")
+        if rating.nunique() > 2:
+            own = own if own.shape[1] <= MOST_SHARES else own.iloc[:, :0]
+            own = own.assign(**{f"{judge} rating": rating})
+        own = own.reindex(items)
+        own[f"{judge} missing"] = own.isna().any(axis=1).astype(float)
+        columns |= {name: x.fillna(x.mean()) for name, x in own.items() if x.nunique() > 1}
+    return pd.DataFrame(columns, index=items).rename_axis("item").reset_index()
+
+
+def _numbers(values: pd.Series) -> pd.Series:
+    return pd.to_numeric(values.astype(object), errors="coerce").replace([np.inf, -np.inf], np.nan)
