@@ -118,7 +118,7 @@ def evidence(
     """
     if items is None:
         items = factorize(column(machines, "item"))[1]
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for judge, shares in answers(machines).items():
         rating = ratings(shares, scale)
         own = shares.rename(columns=lambda label, judge=judge: f"{judge}={label_name(label)}")
