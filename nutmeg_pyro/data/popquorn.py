@@ -9,8 +9,8 @@ import pooch
 
 from nutmeg_pyro.data.annotations import MISSING
 from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.data.reading.coding.subpopulations import MISSING_VALUES
 from nutmeg_pyro.data.reading.read import read
-from nutmeg_pyro.data.reading.subpopulations import MISSING_VALUES
 from nutmeg_pyro.data.splits import TEST, TRAIN, VALIDATION
 from nutmeg_pyro.errors import DataError, require_choice
 

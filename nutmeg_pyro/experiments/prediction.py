@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 from nutmeg_pyro.data.reading import sources, values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import Column, Request
-from nutmeg_pyro.data.reading.grids import Dialect
+from nutmeg_pyro.data.reading.sources.grids import Dialect
 from nutmeg_pyro.downstream.classifier import Classifier
 from nutmeg_pyro.errors import DataError
 from nutmeg_pyro.experiments import building, outputs, training

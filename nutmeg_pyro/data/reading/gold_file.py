@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from nutmeg_pyro.data.reading import choices, sources, values
+from nutmeg_pyro.data.reading import sources, values
 from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.data.reading.coding.labels import Coding, check_all
 from nutmeg_pyro.data.reading.columns import KEY, VALUE, Column, Request
-from nutmeg_pyro.data.reading.grids import Dialect
-from nutmeg_pyro.data.reading.labels import Coding, check_all
+from nutmeg_pyro.data.reading.layouts import choices
+from nutmeg_pyro.data.reading.sources.grids import Dialect
 from nutmeg_pyro.errors import DataError, examples
 
 log = logging.getLogger("nutmeg_pyro")

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nutmeg_pyro.data.reading import platforms, values
+from nutmeg_pyro.data.reading import values
 from nutmeg_pyro.data.reading.columns import KEY, USUAL_NAMES, VALUE, Column
-from nutmeg_pyro.data.reading.layouts import Shape
+from nutmeg_pyro.data.reading.layouts import platforms
+from nutmeg_pyro.data.reading.layouts.shape import Shape
 from nutmeg_pyro.errors import DataError, require_choice
 
 #: What each layout's table looks like, and the options that have no meaning for it.

@@ -9,20 +9,14 @@ import pandas as pd
 
 from nutmeg_pyro.data import limits
 from nutmeg_pyro.data.annotations import MISSING, encode
-from nutmeg_pyro.data.reading import (
-    covariates,
-    gathering,
-    gold_file,
-    joins,
-    options,
-    sources,
-    values,
-)
-from nutmeg_pyro.data.reading import subpopulations as groups
+from nutmeg_pyro.data.reading import gold_file, options, sources, values
 from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.data.reading.coding import covariates, joins
+from nutmeg_pyro.data.reading.coding import subpopulations as groups
+from nutmeg_pyro.data.reading.coding.labels import Coding, check_all, clean_labels
 from nutmeg_pyro.data.reading.columns import Column
-from nutmeg_pyro.data.reading.grids import Dialect
-from nutmeg_pyro.data.reading.labels import Coding, check_all, clean_labels
+from nutmeg_pyro.data.reading.layouts import gathering
+from nutmeg_pyro.data.reading.sources.grids import Dialect
 from nutmeg_pyro.errors import DataError, examples, require_choice, require_share
 
 log = logging.getLogger("nutmeg_pyro")

@@ -11,10 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from nutmeg_pyro.data.reading import choices, nested, platforms, values
+from nutmeg_pyro.data.reading import nested, values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import FILE, KEY, USUAL_NAMES, VALUE, Column, Misfit
-from nutmeg_pyro.data.reading.layouts import Shape
+from nutmeg_pyro.data.reading.layouts import choices, platforms
+from nutmeg_pyro.data.reading.layouts.shape import Shape
 from nutmeg_pyro.data.reading.options import LAYOUTS
 
 #: Parts of the names that each role's column tends to have, likeliest first.

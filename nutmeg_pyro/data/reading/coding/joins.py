@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from nutmeg_pyro.data.reading import advice, options, sources, values
+from nutmeg_pyro.data.reading import options, sources, values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import FILE, FOLDER, KEY, USUAL_NAMES, Column, Misfit, Request
-from nutmeg_pyro.data.reading.grids import Dialect
+from nutmeg_pyro.data.reading.feedback import advice
+from nutmeg_pyro.data.reading.sources.grids import Dialect
 from nutmeg_pyro.errors import DataError, examples
 
 USUAL_IDS = {"annotator": options.RESPONDENT.names, "item": (*USUAL_NAMES["item"], KEY)}

@@ -8,10 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from nutmeg_pyro.data.reading import label_studio, nested
+from nutmeg_pyro.data.reading import nested
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import KEY, VALUE, Request
-from nutmeg_pyro.data.reading.grids import Dialect, decode
+from nutmeg_pyro.data.reading.sources import label_studio
+from nutmeg_pyro.data.reading.sources.grids import Dialect, decode
 from nutmeg_pyro.errors import DataError, examples
 
 Record = dict[str, Any]

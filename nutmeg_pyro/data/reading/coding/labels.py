@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data import limits
-from nutmeg_pyro.data.reading import choices, nested, values
+from nutmeg_pyro.data.reading import nested, values
 from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.data.reading.layouts import choices
 from nutmeg_pyro.errors import DataError, examples
 
 #: How statistics programs write an absent number.

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.cleaning import spelling
-from nutmeg_pyro.data.reading import choices, matrices, nested, platforms, values
+from nutmeg_pyro.data.reading import nested, values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import Column, Misfit, Request, starred
+from nutmeg_pyro.data.reading.layouts import choices, matrices, platforms
 from nutmeg_pyro.errors import DataError, counted, examples
 
 TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.choices import taxonomy_paths
 from nutmeg_pyro.data.reading.columns import Request
-from nutmeg_pyro.data.reading.platforms import LABEL_STUDIO
+from nutmeg_pyro.data.reading.layouts.choices import taxonomy_paths
+from nutmeg_pyro.data.reading.layouts.platforms import LABEL_STUDIO
 from nutmeg_pyro.data.reading.values import listed
 from nutmeg_pyro.errors import DataError, examples
 

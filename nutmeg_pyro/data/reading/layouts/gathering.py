@@ -6,11 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from nutmeg_pyro.data.reading import advice, options, platforms, sources, values
+from nutmeg_pyro.data.reading import options, sources, values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import FILE, FOLDER, Misfit
-from nutmeg_pyro.data.reading.grids import Dialect
-from nutmeg_pyro.data.reading.layouts import CONTENT, Shape
+from nutmeg_pyro.data.reading.feedback import advice
+from nutmeg_pyro.data.reading.layouts import platforms
+from nutmeg_pyro.data.reading.layouts.shape import CONTENT, Shape
+from nutmeg_pyro.data.reading.sources.grids import Dialect
 from nutmeg_pyro.errors import DataError, examples
 
 

@@ -17,9 +17,9 @@ from nutmeg_pyro.data import limits
 from nutmeg_pyro.data.reading import nested
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import FILE, FOLDER, Request
-from nutmeg_pyro.data.reading.grids import Dialect, read_delimited
-from nutmeg_pyro.data.reading.records import read_json
-from nutmeg_pyro.data.reading.workbooks import read_workbook
+from nutmeg_pyro.data.reading.sources.grids import Dialect, read_delimited
+from nutmeg_pyro.data.reading.sources.records import read_json
+from nutmeg_pyro.data.reading.sources.workbooks import read_workbook
 from nutmeg_pyro.errors import DataError, examples
 
 SUFFIXES = {

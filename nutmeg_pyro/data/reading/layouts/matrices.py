@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from nutmeg_pyro.data.reading import choices, platforms, values
+from nutmeg_pyro.data.reading import values
 from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.data.reading.layouts import choices, platforms
 from nutmeg_pyro.errors import DataError, examples
 
 #: What pandas and R call the row index that they saved.

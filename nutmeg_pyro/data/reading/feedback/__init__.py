@@ -1,0 +1,1 @@
+"""What the user is told: what was read, or which options would read it."""
