@@ -11,10 +11,11 @@ from nutmeg_pyro.downstream import Classifier
 RELEASED = Path(__file__).parent / "format_1"
 
 
-def test_a_classifier_of_format_1_predicts_what_it_did():
-    """Never regenerate this folder: it stands for what users have saved."""
-    expected = pd.DataFrame(json.loads((RELEASED / "classifier.json").read_text()))
-    predicted = Classifier.load(RELEASED / "classifier").predict(expected["text"].unique())
+@pytest.mark.parametrize("folder", [RELEASED, RELEASED.with_name("format_2")])
+def test_a_released_classifier_predicts_what_it_did(folder):
+    """Never regenerate these folders: they stand for what users have saved."""
+    expected = pd.DataFrame(json.loads((folder / "classifier.json").read_text()))
+    predicted = Classifier.load(folder / "classifier").predict(expected["text"].unique())
     pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, atol=1e-5)
 
 

@@ -56,12 +56,17 @@ def study():
     return pd.DataFrame(rows, columns=["item", "annotator", "subpopulation", "label"])
 
 
+def models():
+    found = {name: getattr(nm, name)() for name in (*EXACT, "GradedNutmeg")}
+    if hasattr(nm, "HierarchicalNutmeg"):
+        found |= {scale: nm.HierarchicalNutmeg(scale) for scale in ("ordered", "unordered")}
+    return found
+
+
 def fits():
     names, numbers = {}, {}
-    for model in (*EXACT, "GradedNutmeg"):
-        result = nm.fit(
-            getattr(nm, model)(), study(), progress=False, max_steps=None if model in EXACT else 3
-        )
+    for model, instance in models().items():
+        result = nm.fit(instance, study(), progress=False, max_steps=None if model in EXACT else 3)
         tables = {name: getattr(result, name) for name in TABLES} | dict(result.latents)
         names[model] = [f"{name}.{column}" for name in tables for column in tables[name]]
         names[model] += [f"summary.{key}" for key in result.summary]

@@ -1,4 +1,4 @@
-"""Programs written against commit fc47412 keep working. Never regenerate its record."""
+"""Programs written against each released commit keep working. Never regenerate their records."""
 
 import importlib
 import json
@@ -13,7 +13,7 @@ from nutmeg_pyro.inference.layout import Batch
 from tests.released.interface import record
 from tests.support import RELEASED as SAVED
 
-RELEASED = json.loads((Path(__file__).parent / "fc47412.json").read_text())
+RELEASES = [json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("*.json"))]
 
 
 @pytest.mark.filterwarnings("ignore::nutmeg_pyro.ConvergenceWarning")
@@ -22,14 +22,16 @@ def test_calls_config_keys_columns_and_estimates_are_kept():
     now["calls"]["Block"] += dir(Batch)  # the kind of block that a fit gives to a model
     lost = [
         (kind, owner, name)
+        for release in RELEASES
         for kind in ("calls", "config", "columns")
-        for owner, names in RELEASED[kind].items()
+        for owner, names in release[kind].items()
         for name in names
         if name not in now[kind][owner]
     ]
-    assert lost == []
-    for model, numbers in RELEASED["numbers"].items():
-        np.testing.assert_allclose(now["numbers"][model], numbers, atol=1e-5)
+    assert len(RELEASES) == 2 and lost == []
+    for release in RELEASES:
+        for model, numbers in release["numbers"].items():
+            np.testing.assert_allclose(now["numbers"][model], numbers, atol=1e-5)
 
 
 def test_dissent_can_be_counted_for_a_result_of_format_1():

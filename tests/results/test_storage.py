@@ -24,6 +24,22 @@ def test_a_result_of_format_1_opens_whole(name):
     np.testing.assert_allclose(result.predict(result.annotations), expected["predicted"])
 
 
+@pytest.mark.parametrize("name", ["nutmeg", "ratings", "classes", "yes_no"])
+def test_a_result_of_format_2_opens_whole_and_can_be_saved_again(name, tmp_path):
+    """Saved at 3192459, and never to be regenerated. The last three are HierarchicalNutmeg's."""
+    folder = RELEASED.with_name("format_2")
+    nm.load(folder / name).save(tmp_path / "again")
+    result = nm.load(tmp_path / "again")
+    expected = json.loads((folder / f"{name}.json").read_text())
+    assert list(result.latents) == expected["latents"]
+    assert result.labels["label"].tolist() == expected["labels"]
+    np.testing.assert_allclose(result.annotators["competence"], expected["competence"])
+    predicted = result.predict(pd.DataFrame(expected["asked"]))
+    np.testing.assert_allclose(predicted, expected["predicted"], atol=1e-6)
+    np.testing.assert_allclose(result.label_next(5)["gain"], expected["gains"])
+    np.testing.assert_allclose(result.state.prior_agreement(), expected["prior_agreement"])
+
+
 @pytest.mark.parametrize(
     ("file", "spoil", "message"),
     [
