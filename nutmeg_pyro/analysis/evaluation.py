@@ -1,0 +1,119 @@
+"""People's labels and judges' answers on one list of items, for `rates` and `audit_judges`."""
+
+import numbers
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import nutmeg_pyro
+from nutmeg_pyro.data import judges as machine
+from nutmeg_pyro.data.annotations import ALL, MISSING, Annotations, column, encode, factorize
+from nutmeg_pyro.data.cleaning import positions
+from nutmeg_pyro.errors import DataError, counted, doubts, examples
+
+DOCUMENT = "document"
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    data: Annotations  # people's
+    people: pd.DataFrame  # the rows of `data`
+    machines: pd.DataFrame  # judges' rows
+    answers: dict[Any, pd.DataFrame]  # see `judges.answers`
+    items: pd.Index  # all that a person or a judge answered
+    spammers: pd.Index  # left out of the above
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, judges: machine.Judges, drop_spammers: Any) -> "Evaluation":
+        people, machines = machine.split(frame, judges)
+        spammers = _spammers(people, drop_spammers)
+        if len(spammers):
+            people = people[positions(spammers, column(people, "annotator")) < 0]
+        data, answers = encode(people), machine.answers(machines)
+        items = data.items.append([shares.index for shares in answers.values()]).unique()
+        people = people if data.kept is None else people.iloc[data.kept]
+        found = cls(data, people, machines, answers, items, spammers)
+        for cause, count in data.left_out.items():
+            found.warn(f"Left out of people's labels ({cause}): {counted(count, 'row')}.")
+        if silent := set(column(machines, "annotator").dropna()) - set(answers):
+            found.warn(f"The judges {examples(sorted(silent, key=str))} gave no answer at all.")
+        return found
+
+    def warn(self, sentence: str) -> None:
+        self.warnings.append(sentence)
+        doubts.warning(sentence)
+
+    @property
+    def has_subpopulations(self) -> bool:
+        return self.data.subpopulations.tolist() != [ALL]
+
+    @cached_property
+    def scale(self) -> pd.Series | None:
+        """Where each label lies: itself if a number, else its position. None without an order."""
+        labels = self.data.labels
+        if not self.data.ordered:
+            return None
+        numeric = pd.api.types.is_numeric_dtype(labels) and labels.is_monotonic_increasing
+        return pd.Series(labels if numeric else np.arange(len(labels)), labels, float)
+
+    def describes_people(self, name: str) -> bool:
+        """Whether a column is an attribute of the annotators, and not of the items."""
+        own = column(self.people, name)
+        if own.groupby(self.data.annotator).nunique(dropna=False).max() > 1:
+            return False
+        theirs = _known(column(self.machines, name))
+        by_item = theirs.groupby(column(self.machines, "item").to_numpy()).nunique()
+        shared = theirs.isin(own.unique()).any() and by_item.max() == 1
+        return name == "subpopulation" or not shared
+
+    def item_column(self, name: str) -> pd.Series:
+        """Each item's value, from whichever of its rows has one."""
+        both = [rows for rows in (self.people, self.machines) if len(rows)]
+        values = pd.concat([_known(column(rows, name)) for rows in both], ignore_index=True)
+        item = np.concatenate([self.items.get_indexer(column(rows, "item")) for rows in both])
+        grouped = values[item >= 0].groupby(item[item >= 0])
+        if (several := grouped.nunique().to_numpy() > 1).any():
+            raise DataError(
+                f"The column {name!r} has several values for {counted(several.sum(), 'item')} "
+                f"({examples(self.items[several])}). If those are different items, such as two "
+                f"systems' answers to one prompt, make {name!r} a part of the item's ID: "
+                f"item=[ID, {name}]."
+            )
+        return grouped.first().rename(name)
+
+    def documents(self, name: str | None) -> np.ndarray:
+        """A number per item. By default from the `document` column; items with none stand alone."""
+        if name is None and DOCUMENT in self.people:
+            name = DOCUMENT
+        alone = np.arange(len(self.items))
+        if name is None or name == "item":
+            return alone
+        codes, names = factorize(self.item_column(name))
+        return pd.factorize(np.where(codes < 0, len(names) + alone, codes))[0]
+
+
+def require_level(level: Any) -> None:
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+        raise DataError(f"level is {level!r}; set it to a number between 0 and 1, such as 0.95.")
+
+
+def _known(values: pd.Series) -> pd.Series:
+    return values.mask(values.isin([MISSING]))
+
+
+def _spammers(people: pd.DataFrame, fitted: Any) -> pd.Index:
+    if fitted is False:
+        return pd.Index([])
+    # Only this option needs torch, which is slow to import.
+    from nutmeg_pyro.results.verdicts import CONSTANT, RANDOM
+
+    if fitted is True:
+        fitted = nutmeg_pyro.fit(nutmeg_pyro.HierarchicalNutmeg(), people)
+    if not isinstance(fitted, nutmeg_pyro.Result):
+        raise DataError(f"drop_spammers is {fitted!r}; set it to True, False or a fitted Result.")
+    table = fitted.annotators
+    return pd.Index(table["annotator"][table["verdict"].isin([RANDOM, CONSTANT])])
