@@ -30,6 +30,8 @@ class Design:
     shared: float = 1  # share of items open to all; the rest, which are easier, go to one group
     shift: float = 0  # of the last group, in logits
     opposed: float = 0  # share of items on which the last group's logit is negated
+    slips: float = 0  # share of the last group's answers that are given at random
+    base: float = 0  # the mean item's logit; below zero, high labels are rare
 
     def draw(self, seed: int) -> pd.DataFrame:
         rng = np.random.default_rng(seed)
@@ -54,13 +56,15 @@ class Design:
         logit += rng.normal(0, self.leanings, (people, axes))[who]
         camp = rng.choice([-0.5, 0.5], (people, 1))
         logit += camp[who] * rng.normal(0, self.tastes, (self.items, axes))[item]
-        logit[:, 0] += self.shift * last[who]
+        logit[:, 0] += self.base + self.shift * last[who]
         logit += rng.logistic(size=logit.shape)
         cutpoints = 1.5 * (np.arange(1, self.labels) - self.labels / 2)
         label = np.searchsorted(cutpoints, logit[:, 0]) if self.ordered else logit.argmax(1)
         kind, favourite = rng.random(people)[who], rng.integers(self.labels, size=people)[who]
         label = np.where(kind < self.constant, favourite, label)
         label = np.where(1 - kind < self.careless, rng.integers(self.labels, size=len(who)), label)
+        slipped = last[who] & (rng.random(len(who)) < self.slips)
+        label = np.where(slipped, rng.integers(self.labels, size=len(who)), label)
         columns = {"item": item, "annotator": who, "subpopulation": group[who]}
         return pd.DataFrame(columns | {"label": label if self.ordered else label.astype(str)})
 

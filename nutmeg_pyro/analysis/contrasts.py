@@ -128,13 +128,11 @@ class Disagreement:
 
     def __init__(self, answers: Answers) -> None:
         size = np.bincount(answers.item)
-        later = size.cumsum()[answers.item] - 1 - np.arange(len(answers.item))
-        first = np.repeat(np.arange(len(later)), later)
-        second = first + 1 + np.arange(len(first)) - (later.cumsum() - later)[first]
+        first, second = pairs_within(answers.item)
         item, gap = answers.item[first], np.abs(answers.label[first] - answers.label[second])
         distance = gap if answers.ordered else gap.clip(max=1)
         self.pair = answers.annotator[first], answers.annotator[second]
-        shape = len(later), len(first)
+        shape = len(answers.item), len(first)
         touching = _summing(first, shape=shape) + _summing(second, shape=shape)
 
         # Mantel's variance: distances split into a part that is the sum of an effect of each
@@ -155,6 +153,13 @@ class Disagreement:
     def __call__(self, members: np.ndarray) -> np.ndarray:
         first, second = (members.take(annotator, axis=0) for annotator in self.pair)
         return self.contrast(first != second)[:, 0]
+
+
+def pairs_within(item: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every two rows that have the same item. The rows are sorted by item."""
+    later = np.bincount(item).cumsum()[item] - 1 - np.arange(len(item))
+    first = np.repeat(np.arange(len(later)), later)
+    return first, first + 1 + np.arange(len(first)) - (later.cumsum() - later)[first]
 
 
 def _summing(

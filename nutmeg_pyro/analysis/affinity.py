@@ -1,0 +1,136 @@
+"""Do annotators who are alike depart from the others together, on the same items?
+
+Careless people are far from everybody, their own kind included. People with a view of their own
+are far from the others and close to each other. So the distances between answers to an item are
+cleared of whatever belongs to one answer or one annotator, and only the rest is tested.
+"""
+
+import numpy as np
+from scipy import sparse, stats
+
+from nutmeg_pyro.analysis.contrasts import pairs_within
+from nutmeg_pyro.analysis.regression import Crossing
+
+FEWEST_ANSWERS = 3  # to an item
+MOST_PAIRS, SMALLEST_PART = 1_000_000, 10  # past that many, crowded items are split
+PROBES = 4  # simulated affinities, against which the strength of the real ones is measured
+UNEVEN = 0.5  # the variance over items that a steady lean is allowed, in units of its square
+SWEEPS = 20
+
+
+def comparable(item: np.ndarray, annotator: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose pairs are used, sorted by item, and their items renumbered."""
+    rows = np.lexsort((annotator, item))
+    rows = rows[np.bincount(item)[item[rows]] >= FEWEST_ANSWERS]
+    _, item, size = np.unique(item[rows], return_inverse=True, return_counts=True)
+    if size @ (size - 1) // 2 > MOST_PAIRS:
+        rows = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), item))]
+        parts = -(-size // max(2 * MOST_PAIRS // len(rows), SMALLEST_PART))
+        item = (parts.cumsum() - parts)[item] + np.arange(len(rows)) % parts[item]
+    order = np.argsort(item, kind="stable")
+    return rows[order], item[order]
+
+
+class Affinity:
+    """
+    Args:
+        crossing: Of `comparable` rows.
+        values: Answers × columns, less the annotator's usual answer.
+        columns: Annotators × all that is known of them.
+        leans: Annotators × columns: the steady lean that goes with their attributes.
+    """
+
+    def __init__(
+        self, crossing: Crossing, values: np.ndarray, columns: np.ndarray, leans: np.ndarray
+    ) -> None:
+        self.crossing, (first, second) = crossing, pairs_within(crossing.item)
+        self.ends, self.item = (first, second), crossing.item[first]
+        self.people = a, b = crossing.annotator[first], crossing.annotator[second]
+        key = np.minimum(a, b) * len(columns) + np.maximum(a, b)
+        self.pair = np.unique(key, return_inverse=True)[1]
+        #: An item counts by its answers, not its pairs, or a few crowded ones would decide.
+        self.voice = 1 / (crossing.size[self.item] - 1)
+
+        product = sum(own[first] * own[second] for own in values.T)
+        length = (values**2).sum(axis=1)
+        distance = length[first] + length[second] - 2 * product
+        #: Each answer's mean distance from the others on its item.
+        self.disagreement = self._by_answer(distance) / (crossing.size[crossing.item] - 1)
+        #: How strongly people with each annotator's attributes follow the item.
+        self.care = self._care(np.asarray(product), columns)
+        # Unequal care parts two groups on clear items, and a lean parts them on borderline ones.
+        expected = (self.care[a] - self.care[b]) ** 2
+        expected += UNEVEN * sum((own[a] - own[b]) ** 2 for own in leans.T)
+        self.single, self.paired = self._split(expected - distance)
+
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, self.pair.max() + 1))
+        fields = [(self.single, self.paired), *(self._split(own[self.pair]) for own in signs)]
+        real, *unit = (self._recurrence(self.voice * (one + two)) for one, two in fields)
+        #: The variance of pairs' lasting affinities, whatever their cause.
+        self.strength = max(real, 0) / max(sum(unit) / PROBES, 1e-6)
+
+    def p_value(self, traits: np.ndarray, foretold: np.ndarray) -> float:
+        """Whether people agree more, the larger the product of their rows of `traits`.
+
+        Args:
+            foretold: The part of `traits` that other attributes predict, which does not count.
+        """
+        (a, b), size = self.people, self.crossing.size
+        likeness = sum(x[a] * x[b] - y[a] * y[b] for x, y in zip(traits.T, foretold.T, strict=True))
+        # What belongs to single answers is the noisier part, and more so on crowded items.
+        single, paired = self._split(self.voice * likeness, 1 / (size[self.crossing.item] - 1))
+        weights, closeness = single + paired, self.single + self.paired
+        if weights @ weights < 1e-12:
+            return np.nan
+        by_item = np.bincount(self.item, weights * closeness)
+
+        def squares(values: np.ndarray) -> np.ndarray:
+            return np.bincount(self.item, values**2)
+
+        # Mantel's variance holds when few items tell; the items' own spread, when noise is unequal.
+        shuffled = squares(single) * squares(self.single) / (size - 1)
+        shuffled += squares(paired) * squares(self.paired) / (size * (size - 3) / 2).clip(min=1)
+        lasting = self.strength * max(self._recurrence(weights), 0)
+        of_pairs = max(shuffled.sum(), by_item @ by_item) + lasting + 1e-18
+        # People also differ in how far they share a view. Their totals count each pair twice.
+        rest = weights * (closeness - weights * by_item.sum() / (weights @ weights))
+        totals = np.bincount(self.crossing.annotator, self._by_answer(rest))
+        variance = max(of_pairs, totals @ totals - of_pairs)
+        # At worst the lasting affinities are two hidden camps, whose part is a χ² of one degree.
+        skew = 8**0.5 * (lasting / variance) ** 1.5
+        return float(stats.pearson3.sf(by_item.sum() / np.sqrt(variance), skew))
+
+    def _by_answer(self, values: np.ndarray) -> np.ndarray:
+        return np.add(*(np.bincount(end, values, len(self.crossing.item)) for end in self.ends))
+
+    def _split(
+        self, values: np.ndarray, weight: np.ndarray | float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Values of pairs, less their item's mean, as a sum of an effect of each answer (times
+        `weight`, and less its annotator's habit) and the rest."""
+        crossing, (first, second) = self.crossing, self.ends
+        others = crossing.size[crossing.item] - 2
+        centred = values - (np.bincount(self.item, values) / np.bincount(self.item))[self.item]
+        totals = self._by_answer(centred)
+        effect, weighted = totals / others, (weight * totals)[:, None]
+        own = crossing.centred(weighted - crossing.habits(weighted)[crossing.annotator])[:, 0]
+        own /= others
+        return own[first] + own[second], centred - effect[first] - effect[second]
+
+    def _recurrence(self, values: np.ndarray) -> float:
+        """The sum of products between different items of one pair of annotators."""
+        return float((np.bincount(self.pair, values) ** 2).sum() - values @ values)
+
+    def _care(self, product: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Fit product ≈ care_a × care_b, with care linear in `columns` and never negative."""
+        shape = (len(columns),) * 2
+        both = np.concatenate(self.people), np.concatenate(self.people[::-1])
+        products = sparse.csr_array((np.tile(product, 2), both), shape)
+        meetings = sparse.csr_array((np.ones(2 * len(product)), both), shape)
+        x = np.column_stack([np.ones(len(columns)), columns])
+        care = np.full(len(x), np.sqrt(np.abs(product).mean()))
+        for _ in range(SWEEPS):
+            gram = x.T @ ((meetings @ care**2)[:, None] * x)
+            best = x @ np.linalg.lstsq(gram, x.T @ (products @ care), rcond=None)[0]
+            care = (care + best.clip(min=0)) / 2
+        return care

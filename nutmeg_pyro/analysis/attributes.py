@@ -1,0 +1,95 @@
+"""What is recorded about annotators, made fit for analysis: a few levels of some size each."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nutmeg_pyro.data.annotations import INFERRED, MISSING, column, factorize, named_inferred
+from nutmeg_pyro.data.judges import is_judge
+from nutmeg_pyro.data.reading.coding.subpopulations import MISSING_VALUES
+from nutmeg_pyro.data.reading.values import absence, key
+from nutmeg_pyro.errors import DataError, counted, doubts
+
+OTHER = "(other)"
+FEWEST_PEOPLE, MOST_LEVELS = 5, 20
+MOST_CODES, BANDS = 7, 3  # more distinct numbers than that are cut into bands
+NUMERIC = 0.9  # the share of values that make a column one of numbers; the rest are then blank
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """Both series are indexed by annotator, and NaN where nothing is known."""
+
+    level: pd.Series
+    number: pd.Series | None
+    #: The levels with enough people to be compared, largest first.
+    compared: list[Hashable]
+
+
+def grouping(frame: pd.DataFrame, name: str) -> pd.Series:
+    """The attribute as a subpopulation column for `frame`."""
+    return column(frame, "annotator").astype(object).map(prepare(frame, name).level)
+
+
+def prepare(frame: pd.DataFrame, name: str) -> Attribute:
+    """Merge spellings, band numbers, and pool rare levels."""
+    values = _per_annotator(frame[~is_judge(frame)], name)
+    number = pd.to_numeric(values, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
+    numeric = number.nunique() > 2 and number.count() >= NUMERIC * values.count()
+    if numeric and number.nunique() > MOST_CODES:
+        values = _bands(number)
+    sizes = values.value_counts().sort_index(key=lambda names: names.map(str))
+    sizes = sizes.sort_values(ascending=False, kind="stable")
+    # In a small panel, or against one large level, two people are a group.
+    fewest = FEWEST_PEOPLE if (sizes >= FEWEST_PEOPLE).sum() > 1 else 2
+    compared = list(sizes.index[sizes >= fewest][:MOST_LEVELS])
+    if len(sizes) > len(compared) + 1:
+        values = values.where(values.isin(compared) | values.isna(), OTHER)
+        if (values == OTHER).sum() >= fewest and OTHER not in compared:
+            compared.append(OTHER)
+    return Attribute(values, number if numeric else None, compared)
+
+
+def _per_annotator(frame: pd.DataFrame, name: str) -> pd.Series:
+    """Each annotator's commonest value, in its commonest spelling."""
+    who, people = factorize(column(frame, "annotator"))
+    code, values = factorize(column(frame, name))
+    absent = absence([*MISSING_VALUES, MISSING])
+    usable = [not (absent(str(value)) or named_inferred(value)) for value in values]
+    known = np.array([*usable, False])[code] & (who >= 0)
+    # A value that was worked out from the labels would always seem to explain them.
+    if name == "subpopulation" and INFERRED in frame:
+        known &= ~frame[INFERRED].isin([True]).to_numpy()
+    known &= name not in frame.attrs.get("read", {}).get("derived", ())
+
+    meaning = pd.factorize(np.array([key(value) for value in values], object))[0][code[known]]
+    torn = pd.Series(meaning).groupby(who[known]).nunique() > 1
+    if torn.sum() > len(people) / 2:
+        raise DataError(
+            f"{name!r} changes from row to row for most annotators, so it does not describe them. "
+            "Name columns such as age or gender."
+        )
+    if torn.any():
+        whom = counted(torn.sum(), "annotator")
+        doubts.warning("%s has several values for %s; each keeps their commonest.", name, whom)
+    spelt = _commonest(meaning, code[known])
+    chosen = _commonest(who[known], meaning).map(spelt).reindex(range(len(people)), fill_value=-1)
+    return pd.Series(np.array([*values, np.nan], object)[chosen.to_numpy(int)], people, object)
+
+
+def _commonest(owner: np.ndarray, codes: np.ndarray) -> pd.Series:
+    """By owner. A tie goes to the lower code, so that the order of rows cannot matter."""
+    width = codes.max(initial=0) + 1
+    both, counts = np.unique(owner * width + codes, return_counts=True)
+    owners, found = np.divmod(both[np.argsort(-counts, kind="stable")], width)
+    return pd.Series(found).groupby(owners).first()
+
+
+def _bands(number: pd.Series) -> pd.Series:
+    """Bands of about equal size, each named by its least and greatest value."""
+    band = (number.rank() - 0.5) * BANDS // number.count()
+    ends = number.groupby(band).agg(["min", "max"]).map("{:g}".format)
+    names = ends["min"].where(ends["min"] == ends["max"], ends["min"] + " to " + ends["max"])
+    return band.map(names).astype(object)

@@ -1,0 +1,282 @@
+"""`nm.effects`: which of the annotators' attributes go with their answers? No model has a say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from nutmeg_pyro.analysis.affinity import Affinity, comparable
+from nutmeg_pyro.analysis.attributes import FEWEST_PEOPLE, Attribute, prepare
+from nutmeg_pyro.analysis.permutation import LEVEL
+from nutmeg_pyro.analysis.regression import Crossing, Regression
+from nutmeg_pyro.data.annotations import Annotations, column, encode
+from nutmeg_pyro.data.judges import split
+from nutmeg_pyro.errors import DataError, examples, require_share
+from nutmeg_pyro.results.divisiveness import label_values
+
+FEWEST_PAIRS = 30  # of answers to one item from one level, the largest level aside
+SURE = 0.01  # an attribute that others overshadow is chosen only on such evidence
+LEANS = ["attribute", "level", "reference", "label", "effect", "low", "high", "p_value"]
+
+LEAN, ITEMS, BOTH = "a steady lean", "item by item", "a steady lean, and item by item"
+CARE = "unequal consistency, with no sign of another view"
+UNCLEAR = "more disagreement, from slips or from another view"
+ENTANGLED = "a difference that other attributes could explain"
+WEAK = "weak evidence, which does not survive the correction for trying several"
+NOTHING, UNTESTED = "no sign of an effect", "cannot be tested"
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """Every p-value is corrected for the number tried. docs/statistics.md has the columns."""
+
+    #: A row per attribute, each net of the others.
+    tests: pd.DataFrame
+    #: Each level's mean answer less that of the largest level, on the same items.
+    leans: pd.DataFrame
+    #: Likewise for the squared distance from other people's answers: higher is less careful.
+    disagreement: pd.DataFrame
+    #: Whether one attribute's lean depends on another.
+    interactions: pd.DataFrame
+
+    @property
+    def best(self) -> str | None:
+        """The attribute with the best support, or None if no view goes with any."""
+        tests = self.tests[self.tests["finding"] != CARE]
+        for name, level in (("p_value", LEVEL), ("p_alone", SURE)):
+            if (tests[name] <= level).any():
+                return str(tests["attribute"][tests[name].idxmin()])
+        return None
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in plain sentences."""
+        sentences, tests = [], self.tests.sort_values("p_value")
+        for row in tests[~tests["finding"].isin([NOTHING, UNTESTED])].itertuples():
+            p = {CARE: row.p_care, ENTANGLED: row.p_alone}.get(row.finding, row.p_value)
+            sentences.append(f"By {row.attribute}: {row.finding} ({_stated(p)}).")
+        for finding, words in ((NOTHING, "No sign of an effect of"), (UNTESTED, "Cannot test")):
+            if names := tests["attribute"][tests["finding"] == finding].tolist():
+                sentences.append(f"{words} {', '.join(map(str, names))}.")
+        for a, b, p in self.interactions.query(f"p_value <= {LEVEL}").to_numpy():
+            sentences.append(f"The lean by {a} depends on {b} ({_stated(p)}).")
+        return " ".join(sentences)
+
+
+def effects(
+    frame: pd.DataFrame, attributes: Sequence[str], *, level: float = 0.9, duplicates: str = "error"
+) -> Effects:
+    """Test each attribute net of the others, for a steady lean and item by item.
+
+    Args:
+        attributes: Columns that describe annotators. Numbers, blanks and free text will do.
+        level: Of the intervals.
+
+    >>> nm.effects(nm.simulate().annotations, ["subpopulation"]).verdict
+    """
+    require_share("level", level)
+    names = list(dict.fromkeys([attributes] if isinstance(attributes, str) else attributes or []))
+    frame = split(frame)[0]
+    data = encode(frame.drop(columns="subpopulation", errors="ignore"), duplicates)
+    if not names:
+        raise DataError(f"Name one or more attributes among {examples(frame.columns, 12)}.")
+    labelled = frame[column(frame, "annotator").isin(data.annotators)]
+    study = _Study(data, {name: prepare(labelled, name) for name in names})
+    return Effects(
+        study.tests(),
+        study.contrasts(study.lean, study.labels, level),
+        study.contrasts(study.disagreement, [None], level).drop(columns="label"),
+        study.interactions(),
+    )
+
+
+class _Columns:
+    """The attributes as a matrix with a row per annotator, and which columns are whose."""
+
+    def __init__(self, attributes: dict[str, Attribute], annotators: pd.Index) -> None:
+        self._parts = [np.zeros(len(annotators))]
+        self.levels: dict[str, list[int]] = {}  # a column for each but the largest
+        self.trend: dict[str, list[int]] = {}
+        self.unknown: dict[str, list[int]] = {}
+        self.adjusted: dict[str, list[int]] = {}
+        for name, own in attributes.items():
+            level, numbers = own.level.reindex(annotators), []
+            self.levels[name] = self._add([level == value for value in own.compared[1:]])
+            self.unknown[name] = self._add([~level.isin(own.compared)])
+            self.trend[name], self.adjusted[name] = [], self.levels[name] + self.unknown[name]
+            if own.number is not None:
+                # Ranks, so that one mistyped age cannot decide the trend.
+                rank = own.number.reindex(annotators).rank(pct=True).where(level.isin(own.compared))
+                numbers = [rank, rank - rank.groupby(level).transform("mean")]
+                *self.trend[name], within = self._add([part.fillna(0) for part in numbers])
+                self.adjusted[name].append(within)
+        self.main = self.without()
+        self.products: dict[tuple[str, str], list[int]] = {}
+        for a, b in combinations(attributes, 2):
+            both = (self._parts[i] * self._parts[j] for i in self.levels[a] for j in self.levels[b])
+            self.products[a, b] = self._add([own for own in both if own.sum() >= FEWEST_PEOPLE])
+        self.matrix = np.column_stack(self._parts)
+
+    def _add(self, parts: list) -> list[int]:
+        self._parts += [np.asarray(part, float) for part in parts]
+        return list(range(len(self._parts) - len(parts), len(self._parts)))
+
+    def without(self, *names: str) -> list[int]:
+        return [n for name, own in self.adjusted.items() if name not in names for n in own]
+
+
+class _Study:
+    def __init__(self, data: Annotations, attributes: dict[str, Attribute]) -> None:
+        if np.bincount(data.item).max() < 2:
+            raise DataError(
+                "No item has two annotations, so annotators cannot be compared. Have several "
+                "people label the same items."
+            )
+        self.data, self.attributes = data, attributes
+        self.columns = columns = _Columns(attributes, data.annotators)
+        self.x = columns.matrix[:, : max(columns.main) + 1]  # without the products
+        #: Each label as numbers, and for each of those the label whose share it is.
+        self.scale, self.labels = np.eye(len(data.labels)), data.labels.tolist()
+        if len(data.labels) == 2:
+            self.scale, self.labels = self.scale[:, 1:], self.labels[1:]
+        elif data.ordered:
+            self.scale, self.labels = label_values(data)[:, None], [None]
+        self.values = self.scale[data.label]
+        self.crossing = Crossing(data.item, data.annotator, len(data.annotators))
+        self.lean = Regression(self.crossing, self.values, columns.matrix, columns.main)
+        self.affinity, self.disagreement = self._pairs()
+
+    def _pairs(self) -> tuple[Affinity | None, Regression | None]:
+        who, main = self.data.annotator, self.columns.main
+        rows, item = comparable(self.data.item, who)
+        if not len(rows):
+            return None, None
+        leans = self.x[:, main] @ self.lean.coefficients(main)
+        habits = self.crossing.habits(self.values - leans[who], self.lean.ratio)
+        values = self.values - (leans + habits)[who]
+        crossing = Crossing(item, who[rows], len(self.x))
+        leans *= np.sqrt(self.lean.signal(main))
+        affinity = Affinity(crossing, (values - values.mean(axis=0))[rows], self.x[:, main], leans)
+        return affinity, Regression(crossing, affinity.disagreement[:, None], self.x, main)
+
+    @cached_property
+    def lean_beyond_care(self) -> Regression:
+        """Slips pull a mean answer towards the middle label, or the rarer ones. This undoes it."""
+        assert self.affinity is not None
+        care = self.affinity.care[self.data.annotator, None]
+        pull = care / max(care.mean(), 1e-9) * (self.values.mean(axis=0) - self.scale.mean(axis=0))
+        return Regression(self.crossing, self.values - pull, self.x, self.columns.main)
+
+    def tests(self) -> pd.DataFrame:
+        names = list(self.attributes)
+        net = _corrected([self._test(name, self.columns.without(name)) for name in names])
+        alone = net if len(names) == 1 else _corrected([self._test(name, []) for name in names])
+        table = net.assign(attribute=names, p_alone=alone["p_value"])
+        table["finding"] = [self._finding(row) for _, row in table.iterrows()]
+        return table[["attribute", "p_value", "p_lean", "p_items", "p_care", "p_alone", "finding"]]
+
+    def _test(self, name: str, others: list[int]) -> tuple[float, float, float]:
+        """Uncorrected, for a lean, item by item, and for care."""
+        lean, care = (self._p_value(own, name, others) for own in (self.lean, self.disagreement))
+        return lean, self._item_by_item(name, others), care
+
+    def _p_value(self, regression: Regression | None, name: str, others: list[int]) -> float:
+        if regression is None:
+            return np.nan
+        given = others + self.columns.unknown[name]
+        ways = filter(None, [self.columns.levels[name], self.columns.trend[name]])
+        return _least([_least(regression.estimate(tested, given).p_value) for tested in ways])
+
+    def _item_by_item(self, name: str, others: list[int]) -> float:
+        if self.affinity is None:
+            return np.nan
+        (a, b), levels = self.affinity.people, self.x[:, self.columns.levels[name]]
+        if sum(own[a] @ own[b] for own in levels.T) < FEWEST_PAIRS:
+            return np.nan
+        root = np.sqrt(self.affinity.crossing.workload)[:, None]
+
+        def fitted(values: np.ndarray, columns: list[int]) -> np.ndarray:
+            x = np.column_stack([np.ones(len(self.x)), self.x[:, columns]])
+            return x @ np.linalg.lstsq(root * x, root * values, rcond=None)[0]
+
+        unknown = self.columns.unknown[name]
+        traits = levels - fitted(levels, unknown)
+        _, sizes, axes = np.linalg.svd(root * traits, full_matrices=False)
+        kept = sizes > 1e-6
+        traits = traits @ axes[kept].T * (sizes[0] / sizes[kept])  # small levels count in full
+        return self.affinity.p_value(traits, fitted(traits, others + unknown))
+
+    def _finding(self, row: pd.Series) -> str:
+        lean, items, care = (row[name] <= LEVEL for name in ("p_lean", "p_items", "p_care"))
+        name, separable = row["attribute"], not np.isnan(row["p_items"])
+        if items:
+            return BOTH if lean else ITEMS
+        if care and lean and separable:
+            lean = self._p_value(self.lean_beyond_care, name, self.columns.without(name)) <= LEVEL
+        findings = {
+            LEAN: lean,
+            CARE if separable else UNCLEAR: care,
+            ENTANGLED: row["p_alone"] <= SURE,
+            WEAK: row["uncorrected"] <= LEVEL,
+            UNTESTED: np.isnan(row["p_value"]),
+        }
+        return next((words for words, holds in findings.items() if holds), NOTHING)
+
+    def contrasts(self, regression: Regression | None, labels: list, level: float) -> pd.DataFrame:
+        rows, sizes = [], []
+        for name, own in self.attributes.items():
+            for value, n in zip(own.compared[1:], self.columns.levels[name], strict=True):
+                if regression is None:
+                    continue
+                found = regression.estimate([n], [m for m in self.columns.main if m != n], level)
+                ends = found.effect - found.reach, found.effect + found.reach
+                numbers = zip(labels, found.effect, *ends, found.p_value, strict=True)
+                rows += [(name, value, own.compared[0], *part) for part in numbers]
+                sizes += [int(self.x[:, n].sum())] * len(labels)
+        table = pd.DataFrame(rows, columns=LEANS).astype(dict.fromkeys(LEANS[4:], float))
+        # Each attribute has an equal part of the error allowed, and shares it among its rows.
+        tried = table.groupby("attribute")["p_value"].transform("count")
+        tried *= table.dropna(subset="p_value")["attribute"].nunique()
+        return table.assign(p_value=(tried * table["p_value"]).clip(upper=1), annotators=sizes)
+
+    def interactions(self) -> pd.DataFrame:
+        rows = [
+            (a, b, _least(self.lean.estimate(own, self.columns.main).p_value) if own else np.nan)
+            for (a, b), own in self.columns.products.items()
+        ]
+        table = pd.DataFrame(rows, columns=["attribute_a", "attribute_b", "p_value"])
+        p = table["p_value"].astype(float)
+        return table.assign(p_value=(p * p.count()).clip(upper=1))
+
+
+def _corrected(tests: list[tuple[float, float, float]]) -> pd.DataFrame:
+    """Bonferroni's correction, over attributes and the two ways in which each may show."""
+    lean, items, care = np.array(tests).T
+    # If a level's members never meet, their view cannot be told from their slips. To call it
+    # carelessness could erase a minority, so it then counts as an effect.
+    views = np.where(np.isnan(items), care, items)
+    ways = np.isfinite([lean, views]).sum(axis=0)
+    tried = ways * np.count_nonzero(ways)
+    # Once some level is known to disagree more, asking why is a single question.
+    views = np.fmin(tried * views, np.maximum(tried * care, ways * views))
+    table = {
+        "p_value": np.fmin(tried * lean, views),
+        "p_lean": tried * lean,
+        "p_items": np.where(np.isnan(items), np.nan, views),
+        "p_care": tried * care,
+        "uncorrected": ways * np.fmin(lean, items),
+    }
+    return pd.DataFrame(table).clip(upper=1)
+
+
+def _least(p_values: Sequence[float] | np.ndarray) -> float:
+    """The smallest p-value, corrected for the choice by Simes' rule; NaN if there is none."""
+    p = np.sort(np.asarray(p_values, float)[np.isfinite(p_values)])
+    return float((p * len(p) / np.arange(1, len(p) + 1)).min()) if len(p) else np.nan
+
+
+def _stated(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
