@@ -1,0 +1,148 @@
+"""The items on which subpopulations' labels differ, with false discoveries controlled."""
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, special
+
+from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.errors import counted, doubts, examples, require_share
+from nutmeg_pyro.results.population import HANDFUL, cell_values, has_shares
+from nutmeg_pyro.results.state import FittedState
+from nutmeg_pyro.results.tables import by_name
+
+WIDEST = 3  # times its usual size: the most that a steady lean is taken to explain on one item
+EDGE = 1e-6
+
+
+def divisive_items(state: FittedState, labels: pd.DataFrame, fdr: float) -> pd.DataFrame:
+    """`Result.divisive_items`, from the result's table of labels."""
+    require_share("fdr", fdr)
+    data, obstacle = state.data, _obstacle(state)
+    p_differ, a, b = np.zeros((3, 0), int) if obstacle else _clearest_pairs(state)
+    # Of the items down to any rank, the mean chance of error is the share expected to be false.
+    item = np.argsort(-p_differ, kind="stable")[: np.count_nonzero(p_differ)]
+    q = np.cumsum(1 - p_differ[item]) / np.arange(1, len(item) + 1)
+    called = (q <= fdr) & (p_differ[item] > min(0.5, 1 - fdr))  # a sure lead buys no poor calls
+    item, q = item[called], q[called]
+    a, b = a[item], b[item]
+    label_a, label_b = _likeliest_different(state.truth[item, a], state.truth[item, b])
+    table = pd.DataFrame(
+        {
+            "item": data.items[item],
+            "subpopulation_a": data.subpopulations[a],
+            "subpopulation_b": data.subpopulations[b],
+            "label_a": data.labels[label_a],
+            "label_b": data.labels[label_b],
+            "n_annotations_a": data.cell_sizes[item, a],
+            "n_annotations_b": data.cell_sizes[item, b],
+            "p_differ": p_differ[item].astype(float),
+            "q": q,
+            "explained_by_lean": _explained(
+                state, labels, item, np.stack([a, b, label_a, label_b])
+            ),
+        }
+    )
+    table.attrs["caution"] = caution = obstacle or _caution(data, item, a, b)
+    if caution:
+        doubts.warning(caution)
+    return table
+
+
+def _obstacle(state: FittedState) -> str:
+    data = state.data
+    if data.known_subpopulations.sum() < 2:
+        return "No item can be called divisive without two or more subpopulations."
+    if state.pooled or state.beliefs is None:
+        return (
+            "This aggregator cannot say how likely two subpopulations are to differ on an item. "
+            "Use aggregator=hierarchical_nutmeg (nm.HierarchicalNutmeg)."
+        )
+    return ""
+
+
+def _clearest_pairs(state: FittedState) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each item, the likeliest difference among the subpopulations that saw it, and whose."""
+    data, truth = state.data, state.truth
+    groups = by_name(data.subpopulations)
+    groups, seen = groups[data.known_subpopulations[groups]], data.cell_sizes > 0
+    extra, prior = state.extra_agreement(False), state.prior_agreement()
+    best, pair = np.zeros(len(truth)), np.zeros((2, len(truth)), int)
+    for n, a in enumerate(groups):
+        for b in groups[n + 1 :]:
+            item = np.flatnonzero(seen[:, a] & seen[:, b])
+            same = (truth[item, a] * truth[item, b]).sum(axis=1) + extra[item % len(extra), a, b]
+            differs = (1 - same).clip(0, 1)
+            if prior is not None and len(item):
+                differs = _with_fitted_rate(differs, 1 - prior[a, b])
+            better = differs > best[item]
+            best[item[better]], pair[:, item[better]] = differs[better], [[a], [b]]
+    return best, pair[0], pair[1]
+
+
+def _with_fitted_rate(differs: np.ndarray, assumed: float) -> np.ndarray:
+    """Where the model's prior expects more differences than the items show, use their rate."""
+    assumed = np.clip(assumed, EDGE, 1 - EDGE)
+    yes, no = differs / assumed, (1 - differs) / (1 - assumed)
+    rate = optimize.minimize_scalar(
+        lambda rate: -np.log(rate * yes + (1 - rate) * no).sum(), bounds=(0, assumed)
+    ).x
+    return rate * yes / (rate * yes + (1 - rate) * no)
+
+
+def _likeliest_different(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    n_labels = a.shape[1]
+    joint = a[:, :, None] * b[:, None] - np.eye(n_labels)
+    return np.divmod(joint.reshape(-1, n_labels**2).argmax(axis=1), n_labels)
+
+
+def _explained(
+    state: FittedState, labels: pd.DataFrame, item: np.ndarray, calls: np.ndarray
+) -> np.ndarray:
+    """Whether each gap has the direction, and about the size, of the pair's gap on most items."""
+    data, graded = state.data, has_shares(state.data, labels)
+    shares = cell_values(data, labels, "share") if graded else state.truth
+    explained, seen = np.zeros(len(item), bool), data.cell_sizes > 0
+    for call in np.unique(calls, axis=1).T:
+        (a, b, label_a, label_b), rows = call, (call == calls.T).all(axis=1)
+        # Weights that pull towards b's label, and towards a's.
+        ends = np.eye(len(data.labels))[:, [label_b, label_a]]
+        if data.ordered:
+            up = np.linspace(0, 1, len(data.labels))
+            ends = np.column_stack([up, 1 - up] if label_b > label_a else [1 - up, up])
+        pulls, shared = shares[:, [a, b]] @ ends, seen[:, a] & seen[:, b]
+        if graded:
+            log_odds = special.logit((pulls[..., 0] + EDGE) / (pulls.sum(axis=2) + 2 * EDGE))
+            gap = log_odds[:, 1] - log_odds[:, 0]
+            explained[rows] = gap[item[rows]] <= WIDEST * np.median(gap[shared])
+        else:  # a bare label has no size, so the differences need only go mostly one way
+            gap = (pulls[shared, 1] - pulls[shared, 0]) @ [1, -1]
+            explained[rows] = WIDEST * gap.mean() >= np.abs(gap).mean()
+    return explained
+
+
+def _caution(data: Annotations, item: np.ndarray, a: np.ndarray, b: np.ndarray) -> str:
+    if data.inferred is not None:
+        return (
+            "Subpopulations that were inferred from these answers differ by design, so more of "
+            "these items may be false than the rate allows."
+        )
+    sizes, people = data.cell_sizes, np.bincount(data.membership)
+    if not len(item):
+        backed = ((sizes[:, data.known_subpopulations] > 1).sum(axis=1) > 1).mean()
+        if backed >= 0.5:
+            return ""
+        return (
+            f"The data are too thin to rule divisive items out: only {backed:.0%} of items have "
+            "two or more answers from each of two subpopulations."
+        )
+    found, lone = [], np.minimum(sizes[item, a], sizes[item, b]) == 1
+    if lone.mean() > 0.5:
+        found.append(f"on {lone.sum():,} of {counted(len(item), 'item')} one side is one answer")
+    if len(few := np.intersect1d([a, b], np.flatnonzero(people < HANDFUL))):
+        found.append(f"fewer than {HANDFUL} annotators are {examples(data.subpopulations[few])}")
+    if not found:
+        return ""
+    return (
+        f"The data are thin: {', and '.join(found)}. The list leans on the model's assumptions, "
+        "and more of it may be false than the rate allows."
+    )

@@ -1,0 +1,103 @@
+"""What a population of a given make-up would answer on each item."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.data.cleaning import positions
+from nutmeg_pyro.errors import DataError, counted, doubts, examples
+from nutmeg_pyro.results.imputation import hard_labels
+from nutmeg_pyro.results.state import FittedState
+from nutmeg_pyro.results.tables import by_name, columns_for
+
+HANDFUL = 10  # a subpopulation with fewer annotators cannot speak for a population
+OF_ANSWERS = (
+    "Each share is of answers: how many of this population would give that label, spam aside. It "
+    "is not the probability that the label is true."
+)
+OF_LABELS = (
+    "Each share is of true labels: how many of this population belong to a subpopulation that "
+    "holds that label. It is not a share of answers, which this model does not estimate."
+)
+OF_VOTES = "Each share is of the votes that were cast, reweighted to this population."
+
+
+def population(
+    state: FittedState, labels: pd.DataFrame, make_up: Mapping[Any, float]
+) -> pd.DataFrame:
+    """`Result.population`, from the result's table of labels."""
+    data, weights = state.data, _weights(state.data, make_up)
+    used, truth = weights > 0, cell_values(data, labels, "p")
+    answers = cell_values(data, labels, "share") if has_shares(data, labels) else None
+    shares = np.einsum("igk,g->ik", (truth if answers is None else answers)[:, used], weights[used])
+    label = hard_labels(shares)[0]
+    if answers is not None and data.ordered and _labels_are_medians(truth, answers):
+        label = np.where(label < 0, -1, _median(shares))
+    head = {
+        "item": data.items,
+        "label": pd.Series(data.labels).reindex(label).to_numpy(),
+        "imputed": (data.cell_sizes == 0) @ weights,
+    }
+    table = pd.DataFrame(head | dict(zip(columns_for("share", data.labels), shares.T, strict=True)))
+    table = table.take(by_name(data.items)).reset_index(drop=True)
+    without_shares = OF_VOTES if state.beliefs is None else OF_LABELS
+    table.attrs["meaning"] = without_shares if answers is None else OF_ANSWERS
+    table.attrs["caution"] = caution = _caution(state, weights)
+    if caution:
+        doubts.warning(caution)
+    return table
+
+
+def has_shares(data: Annotations, labels: pd.DataFrame) -> bool:
+    return columns_for("share", data.labels)[0] in labels
+
+
+def cell_values(data: Annotations, labels: pd.DataFrame, prefix: str) -> np.ndarray:
+    """The table's `p` or `share` columns, as items × subpopulations × labels."""
+    values = np.full((*data.cell_sizes.shape, len(data.labels)), np.nan)
+    item = data.items.get_indexer(labels["item"])
+    group = data.subpopulations.get_indexer(labels["subpopulation"])
+    values[item, group] = labels[columns_for(prefix, data.labels)]
+    return values
+
+
+def _weights(data: Annotations, make_up: Mapping[Any, float]) -> np.ndarray:
+    names = examples(data.subpopulations, 12)
+    if not isinstance(make_up, Mapping | pd.Series) or not len(make_up):
+        raise DataError(f"Give the population as a dict of shares or counts, keyed by {names}.")
+    keys, values = zip(*make_up.items(), strict=True)
+    group = positions(data.subpopulations, np.array(keys, object))
+    if (group < 0).any():
+        unknown = examples(key for key, n in zip(keys, group, strict=True) if n < 0)
+        raise DataError(f"No subpopulation is named {unknown}; this result has {names}.")
+    valid = all(isinstance(own, numbers.Real) and 0 <= float(own) < np.inf for own in values)
+    if not valid or not sum(values):
+        raise DataError(
+            f"The population's shares are {examples(values)}; give numbers of 0 or more, not all 0."
+        )
+    return np.bincount(group, values, len(data.subpopulations)) / sum(values)
+
+
+def _median(shares: np.ndarray) -> np.ndarray:
+    return (shares.cumsum(axis=-1) < 0.5).sum(axis=-1)
+
+
+def _labels_are_medians(truth: np.ndarray, answers: np.ndarray) -> bool:
+    """Numbers may be ratings or codes for classes. The model's own labels show which it took."""
+    label = truth.argmax(axis=-1)
+    return bool((label == _median(answers)).sum() > (label == answers.argmax(axis=-1)).sum())
+
+
+def _caution(state: FittedState, weights: np.ndarray) -> str:
+    data, people = state.data, np.bincount(state.data.membership)
+    if state.pooled and len(weights) > 1:
+        return "This model gives all subpopulations one label, so the make-up changes nothing."
+    return " ".join(
+        f"{weights[k]:.0%} of this population rests on {counted(people[k], 'annotator')} "
+        f"({examples([data.subpopulations[k]])}), who may not speak for it."
+        for k in np.flatnonzero((weights > 0) & (people < HANDFUL))
+    )
