@@ -1,5 +1,6 @@
 """What users see when something is wrong."""
 
+import difflib
 import logging
 import numbers
 from collections.abc import Iterable, Iterator
@@ -40,6 +41,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def nearest(name: str, names: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """The one of `names` that a mistyped name may stand for."""
+    return next(iter(difflib.get_close_matches(name, list(names), 1, cutoff)), None)
+
+
 def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     choices = list(choices)
     if value not in choices:
@@ -54,6 +60,11 @@ def require_count(name: str, value: Any, least: int = 1) -> None:
 def require_share(name: str, value: Any) -> None:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
         raise DataError(f"{name} is {value!r}; set it to a number from 0 to 1.")
+
+
+def require_level(name: str, value: Any) -> None:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise DataError(f"{name} is {value!r}; set it to a number between 0 and 1, such as 0.9.")
 
 
 def require_positive(name: str, value: Any) -> None:

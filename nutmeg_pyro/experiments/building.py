@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import hydra
@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from nutmeg_pyro.data.reading.values import listed
 from nutmeg_pyro.data.synthetic import Simulation
-from nutmeg_pyro.errors import DataError
+from nutmeg_pyro.errors import DataError, nearest
 from nutmeg_pyro.experiments.overrides import with_maps
 
 Config = dict[str, Any]
@@ -40,12 +40,21 @@ def load_data(config: Config) -> tuple[pd.DataFrame, Simulation | None]:
     # Not through instantiate, which would read the user's own text as interpolations.
     options = with_maps({key: value for key, value in config.items() if key != "_target_"})
     loader = hydra.utils.get_method(config["_target_"])
+    signature = inspect.signature(loader)
     try:
-        inspect.signature(loader).bind(**options)
+        signature.bind(**options)
     except TypeError as error:
+        _refuse_unknown("data", options, signature.parameters)
         raise DataError(f"data {error}; --cfg job lists the options.") from None
     loaded = loader(**options)
     return (loaded.annotations, loaded) if isinstance(loaded, Simulation) else (loaded, None)
+
+
+def _refuse_unknown(group: str, options: Config, known: Collection[str]) -> None:
+    if unknown := sorted(options.keys() - set(known)):
+        close = nearest(unknown[0], known)
+        advice = f"Did you mean {group}.{close}?" if close else "--cfg job lists them."
+        raise DataError(f"{group} has no option {unknown[0]!r}. {advice}")
 
 
 def job_data(
@@ -68,14 +77,8 @@ def groupings(cfg: DictConfig, key: str = "subpopulations") -> list[str | None]:
 
 def fit_options(cfg: DictConfig) -> Config:
     options = plain(cfg.inference)
-    if unknown := options.keys() - {
-        "method",
-        "restarts",
-        "max_steps",
-        "tolerance",
-        "learning_rate",
-    }:
-        raise DataError(f"inference has no option {min(unknown)!r}; --cfg job lists them.")
+    known = ("method", "restarts", "max_steps", "tolerance", "learning_rate")
+    _refuse_unknown("inference", options, known)
     return {
         "inference": options.pop("method"),
         **options,

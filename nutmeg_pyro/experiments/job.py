@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -21,14 +22,15 @@ from omegaconf.errors import OmegaConfBaseException
 from nutmeg_pyro import files
 from nutmeg_pyro.data.reading.sources import expand
 from nutmeg_pyro.errors import DataError, require_choice
-from nutmeg_pyro.experiments import console
+from nutmeg_pyro.experiments import console, keys
 from nutmeg_pyro.experiments.building import job_data, plain
 from nutmeg_pyro.experiments.overrides import rewritten
 from nutmeg_pyro.files import ownership
 
 #: Each experiment's module, imported when it runs since some are slow to, and what it writes.
 EXPERIMENTS = {
-    "synthetic": ("pipeline", [ownership.RESULT, ownership.FINDINGS]),
+    "synthetic": ("pipeline", [ownership.RESULT, ownership.FINDINGS, ownership.ANALYSIS]),
+    "analyze": ("pipeline", [ownership.RESULT, ownership.FINDINGS, ownership.ANALYSIS]),
     "recovery": ("recovery", [ownership.STUDY]),
     "subpopulation_size": ("subpopulation_size", [ownership.STUDY]),
     "compare": ("comparison", [ownership.COMPARISON]),
@@ -52,6 +54,9 @@ def launch(conf: Path) -> None:
             """commas, brackets or accents: 'key="value"'."""
         )
     except (DataError, HydraException, OmegaConfBaseException, OSError) as error:
+        lacking = re.search(r"Could not override '([\w.]+)'", str(error))
+        if lacking:
+            sys.exit(f"Error: {keys.unknown(conf, lacking[1], sys.argv[1:])}")
         sys.exit(one_line(error))
 
 
@@ -73,17 +78,22 @@ def run_job(cfg: DictConfig) -> None:
 
 def one_line(error: BaseException) -> str:
     message = " ".join(str(error).split()).partition(" Config search path:")[0]
-    if isinstance(error, OSError) and error.strerror:
+    if isinstance(error, files.InUse):
+        message = f"{error.strerror}."
+    elif isinstance(error, OSError) and error.strerror:
         message += ". Check the path, its permissions and the free disk space."
     return f"Error: {message}"
 
 
 def _run(cfg: DictConfig) -> None:
-    if "data" not in cfg:
+    launched = HydraConfig.get()
+    (conf,) = (Path(s.path) for s in launched.runtime.config_sources if s.provider == "main")
+    keys.check_added(conf, cfg, [*launched.overrides.task, *launched.overrides.hydra])
+    name = cfg.experiment.get("name") if "experiment" in cfg else "synthetic"
+    if "data" not in cfg or ("_target_" not in cfg.data and name != "predict"):
         raise DataError("No data were chosen. Add data=file or +experiment=synthetic; see --help.")
     if unset := sorted(OmegaConf.missing_keys(cfg)):
         raise DataError(f"{unset[0]} is not set; add {unset[0]}=VALUE to the command.")
-    name = cfg.experiment.name if "experiment" in cfg else "synthetic"
     require_choice("experiment.name", name, EXPERIMENTS)
     module, outputs = EXPERIMENTS[name]
     trained = (
@@ -101,7 +111,8 @@ def _run(cfg: DictConfig) -> None:
     resolve_device(cfg.device)
     run = importlib.import_module(f"nutmeg_pyro.experiments.{module}").run
     with _folder(cfg) as folder:
-        files.check(folder, [ownership.RUN, *outputs, *trained, *asked.values()], inputs)
+        if files.check(folder, [ownership.RUN, *outputs, *trained, *asked.values()], inputs):
+            print(f"This run will replace the earlier result in {folder}.")
         run(cfg, folder, *data)
     print(f"\nResults are in {folder}")
 

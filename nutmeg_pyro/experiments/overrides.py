@@ -15,10 +15,10 @@ from hydra.errors import HydraException
 from nutmeg_pyro.data.reading.read import read
 
 NUMERIC = ("binarize_at", "min_subpopulation_share", "subpopulation_bins")
-MAPS = ("keep", "drop", "label_map", "subpopulation_map", "subpopulation_bins")
+MAPS = ("keep", "drop", "label_map", "subpopulation_map", "subpopulation_bins", "judges")
 KEYS = {
     *(f"data.{name}" for name in [*inspect.signature(read).parameters, "folder"]),
-    *("gold", "output_dir", "aggregator.order", "trainer.encoder", "trainer.cache_dir"),
+    *("gold", "start", "output_dir", "aggregator.order", "trainer.encoder", "trainer.cache_dir"),
     *("experiment.model", "experiment.subpopulations"),
 }
 FUNCTION = re.compile(r"(choice|range|glob|sort|shuffle|tag|interval|str|int|float|bool)\(.*\)")
@@ -28,6 +28,8 @@ TOKEN = re.compile(
 )
 PLAIN_KEY = re.compile(r"(?!(null|none|nan|inf)$)[a-z]\w*|0|[1-9]\d*", re.ASCII | re.IGNORECASE)
 PLAIN_WORD = re.compile(r"(?!(null|true|false|nan|inf)$)(\.*/|[a-z])[\w./*-]*", re.ASCII | re.I)
+#: A backslash that escapes nothing, so that its neighbours are not escapes either.
+WINDOWS_PATH = re.compile(r"""(?!["'])(?:\\\\|[^\\])*\\\w""")
 HYDRA = OverridesParser.create()
 
 
@@ -38,11 +40,20 @@ def rewritten(arguments: Sequence[str]) -> list[str]:
     for argument in arguments:
         key, equals, text = argument.partition("=")
         name = key.lstrip("+")
-        if equals and name in KEYS and not FUNCTION.fullmatch(text):
+        if equals and not FUNCTION.fullmatch(text) and (name in KEYS or _garbled(key, text)):
             chosen = _Parser(text, name.removeprefix("data.") in NUMERIC).values(sweep)
             argument = f"{key}={','.join(map(_written, chosen))}"
         result.append(argument)
     return result
+
+
+def _garbled(key: str, text: str) -> bool:
+    """Whether Hydra would refuse or change the value of a key that it could otherwise take."""
+    try:
+        HYDRA.parse_override(f"{key}={text}")
+    except HydraException:
+        return not key.startswith("-")
+    return bool(WINDOWS_PATH.match(text))
 
 
 def with_maps(options: dict[str, Any]) -> dict[str, Any]:
@@ -97,6 +108,8 @@ class _Parser:
     def _word(self, text: str) -> Any:
         """What Hydra makes of `text`, unless it refuses it or would not give it back."""
         text = text.strip() or text
+        if WINDOWS_PATH.match(text):
+            return text
         try:
             override = HYDRA.parse_override(f"key={text}")
         except HydraException:

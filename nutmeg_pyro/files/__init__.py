@@ -1,11 +1,12 @@
 """Writing outputs: whole or not at all, and never over a file that is not ours."""
 
-from nutmeg_pyro.files.folders import check, read_in_place, read_whole, settle, staged
+from nutmeg_pyro.files.folders import InUse, check, read_in_place, read_whole, settle, staged
 from nutmeg_pyro.files.formats import write_csv, write_json
 from nutmeg_pyro.files.ownership import current, digest
 from nutmeg_pyro.files.scratch import staged_file, sweep
 
 __all__ = [
+    "InUse",
     "check",
     "current",
     "digest",

@@ -6,13 +6,16 @@ the writer stops. Writers take turns by a lock. Readers may be unable to write, 
 lock, and read again if the folder changed under them.
 """
 
+import errno
 import json
+import logging
 import os
 import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,20 +27,30 @@ from nutmeg_pyro.files.formats import write_json
 from nutmeg_pyro.files.ownership import INCOMING, LEDGER, Output, digest
 from nutmeg_pyro.files.scratch import LOCK, aside, listing, move, sweep
 
+log = logging.getLogger("nutmeg_pyro")
 T = TypeVar("T")
 Inputs = Collection[str | Path]
 
 
-def check(folder: Path, outputs: Collection[Output], inputs: Inputs = ()) -> None:
-    """Raise now what saving `outputs` to `folder` would raise after the work is done."""
+class InUse(PermissionError):
+    """Another program holds a file that must be replaced."""
+
+
+def check(folder: Path, outputs: Collection[Output], inputs: Inputs = ()) -> list[str]:
+    """Raise now what saving `outputs` to `folder` would raise after the work is done.
+
+    Returns the files that the save would replace.
+    """
     patterns = [pattern for output in outputs for pattern in output.patterns]
     _require_writable({(folder / pattern).parent for pattern in patterns})
 
-    def protect() -> None:
+    def protect() -> list[str]:
         present = [name for output in outputs for name in output.found_in(folder)]
         ownership.protect(folder, present, ownership.owned(folder), inputs)
+        _require_closed(folder, present)
+        return present
 
-    read_whole(folder, protect)
+    return read_whole(folder, protect)
 
 
 @contextmanager
@@ -58,20 +71,52 @@ def staged(folder: Path, inputs: Inputs = ()) -> Iterator[Path]:
             except OSError:
                 if not folder.exists():  # otherwise another save has just made it
                     raise
-        with FileLock(folder / LOCK):
-            _move_in(folder)
-            ours = ownership.owned(folder)
-            ownership.protect(folder, written, ours, inputs)
-            outdated = {
-                name: ours.pop(name)
-                for name in list(ours)
-                if ownership.outdated(name, written)
-                and not ownership.is_input(folder / name, inputs)
-            }
-            _require_writable({(folder / name).parent for name in written | outdated})
-            _write_ledger(stage, ours | written, outdated)
-            move(stage, folder / INCOMING)
-            _move_in(folder)
+        try:
+            with FileLock(folder / LOCK):
+                _commit(stage, folder, written, inputs)
+        except InUse as error:
+            _write_ledger(stage, written, {})
+            move(stage, spare := _unused(folder, "new"))
+            raise InUse(error.errno, f"{error.strerror}. The new files are in {spare}") from error
+
+
+def _commit(stage: Path, folder: Path, written: dict[str, str], inputs: Inputs) -> None:
+    _require_closed(folder, set(listing(folder / INCOMING)) - {LEDGER})
+    _move_in(folder)
+    ours = ownership.owned(folder)
+    ownership.protect(folder, written, ours, inputs)
+    outdated = {
+        name: ours.pop(name)
+        for name in list(ours)
+        if ownership.outdated(name, written) and not ownership.is_input(folder / name, inputs)
+    }
+    _require_writable({(folder / name).parent for name in written | outdated})
+    _require_closed(folder, written | outdated)
+    for name in written.keys() & ours.keys():
+        if (path := folder / name).is_file() and not ownership.unchanged(path, ours[name]):
+            copy = _unused(path, "edited")  # it moves in with the rest, and is not in the ledger
+            shutil.copyfile(path, stage / copy.relative_to(folder))
+            log.warning("%s was edited since it was written; that version is now %s.", path, copy)
+    _write_ledger(stage, ours | written, outdated)
+    move(stage, folder / INCOMING)
+    _move_in(folder)
+
+
+def _unused(path: Path, word: str) -> Path:
+    """A free name beside `path`, such as `labels-edited.csv`."""
+    names = (path.with_stem(f"{path.stem}-{word}{f'-{n}' * (n > 1)}") for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _require_closed(folder: Path, names: Iterable[str]) -> None:
+    """Windows will not replace a file that Excel has open, nor rename it, even to itself."""
+    for path in (folder / name for name in sorted(names)):
+        try:
+            os.replace(path, path)
+        except FileNotFoundError:
+            continue
+        except PermissionError as error:
+            raise InUse(errno.EACCES, f"{path} is open in another program; close it") from error
 
 
 def _write_ledger(stage: Path, files: dict[str, str], outdated: dict[str, str]) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,6 +15,8 @@ from nutmeg_pyro.errors import DataError
 INCOMING = ".incoming"
 #: The SHA-256 of each file that we wrote in the folder.
 LEDGER = ".written.json"
+#: What Finder, Explorer and Excel leave in a folder.
+LITTER = re.compile(r"\..*|~\$.*|Thumbs\.db|desktop\.ini")
 
 
 class Output(NamedTuple):
@@ -25,12 +28,18 @@ class Output(NamedTuple):
 
     def found_in(self, folder: Path) -> list[str]:
         paths = (path for pattern in self.patterns for path in folder.glob(pattern))
-        return [path.relative_to(folder).as_posix() for path in paths]
+        return [p.relative_to(folder).as_posix() for p in paths if not LITTER.fullmatch(p.name)]
 
 
 _TABLES = ("labels", "annotators", "annotations", "divisiveness")
 _STATE = ("items", "annotators", "subpopulations", "labels", "latent_[0-9]*")
 _FIGURES = ("figure[4-7]", "competence")
+_ANSWERS = (
+    *("effects", "leans", "interactions", "divisive_items", "population", "checks"),
+    *("rates", "rate_differences", "held_out_gold"),
+    *("judge_replacement", "judge_agreement", "judge_bias", "judge_labels", "judge_panel"),
+)
+_PLOTS = ("leans", "divisive_items", "competence", "rates", "checks", "held_out_gold", "judges")
 
 
 def _of_a_run(metric: str, tables: Iterable[str], others: Iterable[str] = ()) -> Output:
@@ -64,6 +73,12 @@ TRAINED = _of_a_run("trainer", ["predictions"])
 PREDICTIONS = _of_a_run("texts", ["predictions"])
 COMPARISON = _of_a_run("comparison", ["comparison"])
 STUDY = _of_a_run("summary", ["results", "summary"], [f"{name}.png" for name in _FIGURES])
+ANALYSIS = _of_a_run(
+    "analysis",
+    _ANSWERS,
+    [f"figures/{name}.{suffix}" for name in _PLOTS for suffix in ("svg", "pdf")]
+    + [f"tables/{name}.tex" for name in _ANSWERS],
+)
 #: The options of the main job that each add a table.
 OPTIONAL = {
     option: _of_a_run(table, [table])
@@ -83,6 +98,7 @@ OUTPUTS = (
     PREDICTIONS,
     COMPARISON,
     STUDY,
+    ANALYSIS,
     *OPTIONAL.values(),
 )
 
@@ -137,9 +153,8 @@ def outdated(name: str, written: Collection[str]) -> bool:
     A new result outdates what a run said about the last. A classifier, which can take hours to
     train, and other experiments' tables stand by themselves.
     """
-    replaced = (
-        (RESULT, FINDINGS, RUN, TRAINED, *OPTIONAL.values()) if "result.json" in written else ()
-    )
+    about_a_result = (RESULT, FINDINGS, RUN, TRAINED, ANALYSIS, *OPTIONAL.values())
+    replaced = about_a_result if "result.json" in written else ()
     return name not in written and (
         name.removesuffix(".parquet") + ".csv" in written
         or any(fnmatchcase(name, pattern) for output in replaced for pattern in output.patterns)

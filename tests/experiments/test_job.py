@@ -1,6 +1,7 @@
 """What a run does to its folder, and what its console can do to it."""
 
 import os
+import re
 import subprocess
 import sys
 from datetime import datetime
@@ -10,12 +11,14 @@ from types import SimpleNamespace
 import pytest
 
 import nutmeg_pyro as nm
+from nutmeg_pyro import files
 from nutmeg_pyro.experiments import job, pipeline
 from nutmeg_pyro.files import ownership
 from tests.support import snapshot, visible
 
 SMALL = ("+experiment=synthetic", "data.n_items=30", "data.n_annotators=10")
 RUN = (*SMALL, "output_dir=out")
+VOTE = (*RUN, "aggregator=majority_vote")
 COMPARE = ("+experiment=compare", "data=synthetic", *RUN[1:], "experiment.aggregators=[mace]")
 
 
@@ -61,6 +64,75 @@ def test_the_check_before_the_fit_knows_every_file_that_the_run_writes(cli):
     cli(*RUN)
     outputs = [ownership.RUN, *job.EXPERIMENTS["synthetic"][1]]
     assert sorted(n for output in outputs for n in output.found_in(Path("out"))) == visible("out")
+
+
+def test_a_rerun_says_so_and_keeps_a_table_that_was_edited(cli):
+    assert "replace" not in cli(*VOTE)
+    for text, copy in {"mine": "labels-edited.csv", "also mine": "labels-edited-2.csv"}.items():
+        Path("out/labels.csv").write_text(text)
+        printed = cli(*VOTE)
+        assert "will replace the earlier result in out" in printed and copy in printed
+        assert Path("out", copy).read_text() == text
+    assert Path("out/labels-edited.csv").read_text() == "mine"
+    assert Path("out/labels.csv").read_text().startswith("item,")
+
+
+def test_a_table_that_is_open_in_excel_costs_neither_result(cli, monkeypatch):
+    cli(*VOTE)
+    before, replace = snapshot("out"), os.replace
+
+    def as_on_windows(source, target):
+        if Path(target).parts[-2:] == ("out", "labels.csv"):
+            raise PermissionError(13, "The file is being used by another process")
+        replace(source, target)
+
+    def fit_and_open(*arguments, **options):
+        monkeypatch.setattr(os, "replace", as_on_windows)
+        return nm.fit(*arguments, **options)
+
+    monkeypatch.setattr(pipeline, "fit", fit_and_open)
+    with pytest.raises(SystemExit, match=r"labels\.csv is open.*new files are in .*out-new"):
+        cli(*VOTE, "seed=1")
+    assert nm.load("out-new").summary["seed"] == 1
+    with pytest.raises(SystemExit, match=r"labels\.csv is open in another program; close it\.$"):
+        cli(*VOTE)
+    assert snapshot("out").items() - before.items() <= {(".lock", b"")}
+    assert visible("out") == visible("out-new")
+
+
+def test_the_finders_files_do_not_block_a_rerun(tmp_path):
+    (tmp_path / "model/encoder").mkdir(parents=True)
+    (tmp_path / "model/encoder/.DS_Store").touch()
+    assert files.check(tmp_path, [ownership.MODEL]) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([*SMALL, "model=hierarchical_nutmeg"], "mean aggregator=hierarchical_nutmeg"),
+        ([*SMALL, "+model=hierarchical_nutmeg"], "mean aggregator=hierarchical_nutmeg"),
+        ([*SMALL, "+restarts=3"], "mean inference.restarts=3"),
+        ([*SMALL, "output=out"], "mean output_dir=out"),
+        ([*SMALL, "aggregator.depth=2"], "own model, write +aggregator.depth=2"),
+        (["experiment=synthetic"], "mean +experiment=synthetic"),
+        (["data.path=a.csv"], "needs data=file"),
+        (["+data.path=a.csv"], "Add data=file"),
+        (["data=file", "data.path=a.csv", "data.lable=x"], "mean data.label=x"),
+        (["data=file", "data.path=a.csv", "+data.lable=x"], "mean data.label"),
+        (["data=file", "data.path=a.csv", "+label=x"], "mean data.label=x"),
+        ([*SMALL, "start=résultats"], "résultats"),
+    ],
+)
+def test_a_wrong_key_names_the_right_one(arguments, message, cli):
+    with pytest.raises(SystemExit, match=re.escape(message)) as error:
+        cli(*arguments)
+    assert "cannot parse" not in str(error.value)
+
+
+def test_keys_of_ones_own_still_work(cli):
+    printed = cli(*VOTE, "+seeds=3", "seed=${seeds}", "+pilot=été")
+    assert nm.load("out").summary["seed"] == 3
+    assert "Nothing reads +pilot" in printed and "+seeds" not in printed
 
 
 def test_a_run_replaces_an_earlier_one(ran, cli):

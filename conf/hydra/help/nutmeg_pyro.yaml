@@ -5,6 +5,10 @@ app_name: nutmeg_pyro
 template: |
   nutmeg_pyro infers each annotator's competence, and a true label per item and subpopulation.
 
+  From a file to a report, with tables and figures for a paper:
+    python -m nutmeg_pyro +experiment=analyze data.path=ratings.csv data.item=post \
+        data.annotator=user data.label=rating 'data.attributes=[gender,race,age]'
+
   Try it on synthetic data:
     python -m nutmeg_pyro +experiment=synthetic
 
@@ -17,6 +21,7 @@ template: |
         data.annotator=ResponseId 'data.item_columns=Q*' data.subpopulation=Region
 
   Add to any of these:
+    preview=true                                    show what is read, and stop
     aggregator=hierarchical_nutmeg                  the best model for real annotations
     aggregator.competence_prior.concentration1=2    a prior's parameter
     prior@aggregator.competence_prior=logit_normal  a prior's family
@@ -24,6 +29,7 @@ template: |
     label_next=500                                  list the labels most worth buying
     start=FOLDER                                    begin from an earlier run, and list changes
     infer_subpopulations=auto                       find the groups from the labels
+    copiers=once                                    count people with near-identical answers once
     +experiment=compare                             cross-validate the aggregators instead
     --cfg job                                       list every option, and run nothing
 

@@ -83,6 +83,8 @@ def test_tallies_lack_their_voters():
     [
         *((text, text) for text in ["2024_01", "1.10", "1e3", "nan", "~/a b.csv", "(file)", ";"]),
         *((text, text) for text in [",", "Réponse, finale", "[a] b", "it's", r"C:\data\a.csv"]),
+        *((text, text) for text in [r"\\server\share\out", r"C:\runs\(old)\a"]),
+        (r"C:\\data\\a.csv", r"C:\data\a.csv"),
         ('"a, b"', "a, b"),
         (r"a\,b", "a,b"),
         ("null", None),
