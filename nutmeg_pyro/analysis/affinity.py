@@ -8,11 +8,11 @@ cleared of whatever belongs to one answer or one annotator, and only the rest is
 import numpy as np
 from scipy import sparse, stats
 
-from nutmeg_pyro.analysis.contrasts import pairs_within
-from nutmeg_pyro.analysis.regression import Crossing
+from nutmeg_pyro.analysis.contrasts import pairs_within, split_crowded
+from nutmeg_pyro.analysis.regression import TINY, Crossing
 
 FEWEST_ANSWERS = 3  # to an item
-MOST_PAIRS, SMALLEST_PART = 1_000_000, 10  # past that many, crowded items are split
+MOST_PAIRS = 1_000_000
 PROBES = 4  # simulated affinities, against which the strength of the real ones is measured
 UNEVEN = 0.5  # the variance over items that a steady lean is allowed, in units of its square
 SWEEPS = 20
@@ -22,13 +22,8 @@ def comparable(item: np.ndarray, annotator: np.ndarray) -> tuple[np.ndarray, np.
     """The rows whose pairs are used, sorted by item, and their items renumbered."""
     rows = np.lexsort((annotator, item))
     rows = rows[np.bincount(item)[item[rows]] >= FEWEST_ANSWERS]
-    _, item, size = np.unique(item[rows], return_inverse=True, return_counts=True)
-    if size @ (size - 1) // 2 > MOST_PAIRS:
-        rows = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), item))]
-        parts = -(-size // max(2 * MOST_PAIRS // len(rows), SMALLEST_PART))
-        item = (parts.cumsum() - parts)[item] + np.arange(len(rows)) % parts[item]
-    order = np.argsort(item, kind="stable")
-    return rows[order], item[order]
+    item = np.unique(item[rows], return_inverse=True)[1]
+    return split_crowded(rows, item, MOST_PAIRS, np.random.default_rng(0))
 
 
 class Affinity:
@@ -51,15 +46,20 @@ class Affinity:
         #: An item counts by its answers, not its pairs, or a few crowded ones would decide.
         self.voice = 1 / (crossing.size[self.item] - 1)
 
-        product = sum(own[first] * own[second] for own in values.T)
+        product = np.asarray(sum(own[first] * own[second] for own in values.T))
         length = (values**2).sum(axis=1)
         distance = length[first] + length[second] - 2 * product
         #: Each answer's mean distance from the others on its item.
         self.disagreement = self._by_answer(distance) / (crossing.size[crossing.item] - 1)
-        #: How strongly people with each annotator's attributes follow the item.
-        self.care = self._care(np.asarray(product), columns)
+        care = self._care(product, columns)
+        others = np.bincount(first, care[b], len(values)) + np.bincount(
+            second, care[a], len(values)
+        )
+        usual = max(care[crossing.annotator].mean(), TINY)
+        #: How strongly each answer follows its item, where 1 is usual.
+        self.following = self._by_answer(product) / others.clip(min=usual / 10) / usual
         # Unequal care parts two groups on clear items, and a lean parts them on borderline ones.
-        expected = (self.care[a] - self.care[b]) ** 2
+        expected = (care[a] - care[b]) ** 2
         expected += UNEVEN * sum((own[a] - own[b]) ** 2 for own in leans.T)
         self.single, self.paired = self._split(expected - distance)
 
@@ -122,7 +122,8 @@ class Affinity:
         return float((np.bincount(self.pair, values) ** 2).sum() - values @ values)
 
     def _care(self, product: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Fit product ≈ care_a × care_b, with care linear in `columns` and never negative."""
+        """How strongly people follow items: product ≈ care_a × care_b, with care linear in
+        `columns` and never negative."""
         shape = (len(columns),) * 2
         both = np.concatenate(self.people), np.concatenate(self.people[::-1])
         products = sparse.csr_array((np.tile(product, 2), both), shape)

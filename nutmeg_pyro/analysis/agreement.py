@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import sparse
 
 from nutmeg_pyro.data.annotations import ALL, Annotations, encode
+from nutmeg_pyro.data.judges import split
 from nutmeg_pyro.errors import DataError, examples, require_choice
 
 LEVELS = ("nominal", "ordinal", "interval")
@@ -17,7 +18,7 @@ def agreement(
     duplicates: str = "error",
     subpopulation_conflicts: str = "error",
 ) -> pd.DataFrame:
-    """Krippendorff's alpha among all annotators, and then within each subpopulation.
+    """Krippendorff's alpha among all annotators but judges, and then within each subpopulation.
 
     Args:
         level: "nominal", "ordinal" or "interval". By default ordinal if the labels are ordered.
@@ -26,7 +27,7 @@ def agreement(
         `subpopulation, level, alpha, n_items, n_annotations`, with "all" in the first row. The
         counts are of items with two annotations or more. Alpha is NaN if those never vary.
     """
-    return agreement_of(encode(frame, duplicates, subpopulation_conflicts), level)
+    return agreement_of(encode(split(frame)[0], duplicates, subpopulation_conflicts), level)
 
 
 def agreement_of(data: Annotations, level: str | None = None) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 PROBES = 16  # simulated habits, against which the strength of the real ones is measured
+SMALLEST_PART = 10  # of an item that is split
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,20 @@ def pairs_within(item: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     later = np.bincount(item).cumsum()[item] - 1 - np.arange(len(item))
     first = np.repeat(np.arange(len(later)), later)
     return first, first + 1 + np.arange(len(first)) - (later.cumsum() - later)[first]
+
+
+def split_crowded(
+    rows: np.ndarray, item: np.ndarray, most_pairs: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Past `most_pairs`, split crowded items at random. Rows come and go sorted by item."""
+    size = np.bincount(item)
+    if size @ (size - 1) // 2 <= most_pairs:
+        return rows, item
+    rows = rows[np.lexsort((rng.random(len(rows)), item))]
+    parts = -(-size // max(2 * most_pairs // len(rows), SMALLEST_PART))
+    item = (parts.cumsum() - parts)[item] + np.arange(len(rows)) % parts[item]
+    order = np.argsort(item, kind="stable")
+    return rows[order], item[order]
 
 
 def _summing(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -147,28 +146,25 @@ class _Study:
         self.values = self.scale[data.label]
         self.crossing = Crossing(data.item, data.annotator, len(data.annotators))
         self.lean = Regression(self.crossing, self.values, columns.matrix, columns.main)
-        self.affinity, self.disagreement = self._pairs()
+        self.affinity: Affinity | None = None
+        self.disagreement: Regression | None = None
+        self.lean_beyond_care: Regression | None = None
+        rows, item = comparable(data.item, data.annotator)
+        if len(rows):
+            self._compare_pairs(rows, Crossing(item, data.annotator[rows], len(self.x)))
 
-    def _pairs(self) -> tuple[Affinity | None, Regression | None]:
+    def _compare_pairs(self, rows: np.ndarray, crossing: Crossing) -> None:
         who, main = self.data.annotator, self.columns.main
-        rows, item = comparable(self.data.item, who)
-        if not len(rows):
-            return None, None
         leans = self.x[:, main] @ self.lean.coefficients(main)
         habits = self.crossing.habits(self.values - leans[who], self.lean.ratio)
-        values = self.values - (leans + habits)[who]
-        crossing = Crossing(item, who[rows], len(self.x))
+        values = (self.values - (leans + habits)[who])[rows]
         leans *= np.sqrt(self.lean.signal(main))
-        affinity = Affinity(crossing, (values - values.mean(axis=0))[rows], self.x[:, main], leans)
-        return affinity, Regression(crossing, affinity.disagreement[:, None], self.x, main)
-
-    @cached_property
-    def lean_beyond_care(self) -> Regression:
-        """Slips pull a mean answer towards the middle label, or the rarer ones. This undoes it."""
-        assert self.affinity is not None
-        care = self.affinity.care[self.data.annotator, None]
-        pull = care / max(care.mean(), 1e-9) * (self.values.mean(axis=0) - self.scale.mean(axis=0))
-        return Regression(self.crossing, self.values - pull, self.x, self.columns.main)
+        self.affinity = Affinity(crossing, values - values.mean(axis=0), self.x[:, main], leans)
+        self.disagreement = Regression(crossing, self.affinity.disagreement[:, None], self.x, main)
+        # Slips pull a mean answer towards the middle label, or the rarer ones. This undoes that.
+        skew = self.values.mean(axis=0) - self.scale.mean(axis=0)
+        careful = self.values[rows] - self.affinity.following[:, None] * skew
+        self.lean_beyond_care = Regression(crossing, careful, self.x, main)
 
     def tests(self) -> pd.DataFrame:
         names = list(self.attributes)

@@ -7,15 +7,15 @@ from scipy import stats
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.results.divisiveness import label_values
 
-OUTSIDE = 0.1  # the share that an interval leaves out
+OUTSIDE = 0.1  # the share that an interval leaves out by default
 COLUMNS = ["group", "label", "gap", "low", "high", "p_value"]
 
 
-def leans(data: Annotations, groups: np.ndarray) -> pd.DataFrame:
+def leans(data: Annotations, groups: np.ndarray, level: float = 1 - OUTSIDE) -> pd.DataFrame:
     """Each of `groups`' mean answer less that of the rest of them, on the same items.
 
     On a scale of three labels or more, the gap is in steps and `label` is -1. Otherwise it is in
-    the share of `label`: the higher of two, or the one with the widest gap. The 90% interval takes
+    the share of `label`: the higher of two, or the one with the widest gap. The interval takes
     the annotators as a sample, and `p_value` is corrected for the choice of group and label. A
     group that shares no item with the rest has no row.
     """
@@ -37,14 +37,14 @@ def leans(data: Annotations, groups: np.ndarray) -> pd.DataFrame:
             excess = np.bincount(labels, member - own[items] / size[items], n_labels)
             chosen = n_labels - 1 if n_labels <= 2 else int(np.abs(excess).argmax())
             values = (labels == chosen).astype(float)
-        found.append((group, chosen, *_gap(items, people, member, values)))
+        found.append((group, chosen, *_gap(items, people, member, values, level)))
     table = pd.DataFrame(found, columns=COLUMNS)
     choices = (len(table) if len(groups) > 2 else 1) * (1 if graded or n_labels <= 2 else n_labels)
     return table.assign(p_value=(table["p_value"].astype(float) * choices).clip(upper=1))
 
 
 def _gap(
-    item: np.ndarray, annotator: np.ndarray, member: np.ndarray, values: np.ndarray
+    item: np.ndarray, annotator: np.ndarray, member: np.ndarray, values: np.ndarray, level: float
 ) -> tuple[float, float, float, float]:
     """A regression on membership with an intercept per item, jackknifed over annotators."""
 
@@ -67,5 +67,5 @@ def _gap(
     parts = freedom * np.array([without[side].var() for side in sides]) + 1e-24
     error = np.sqrt(parts.sum())
     t = stats.t(parts.sum() ** 2 / (parts**2 / freedom).sum())  # Welch's degrees of freedom
-    reach = error * t.isf(OUTSIDE / 2)
+    reach = error * t.isf((1 - level) / 2)
     return gap, gap - reach, gap + reach, 2 * t.sf(abs(gap) / error)

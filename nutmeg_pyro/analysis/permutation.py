@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nutmeg_pyro.analysis.contrasts import Answers, Disagreement, Shift
+from nutmeg_pyro.analysis.contrasts import Answers, Disagreement, Shift, split_crowded
 from nutmeg_pyro.data.annotations import Annotations, encode
+from nutmeg_pyro.data.judges import split
 from nutmeg_pyro.errors import DataError, examples, require_count
 
 LEVEL = 0.05
@@ -20,6 +21,7 @@ KINDS: tuple[type[Shift | Disagreement], ...] = (Shift, Disagreement)
 ROUNDING = 1e-4  # scores closer than this are tied
 # Limits that keep the test to a few seconds. Work is counted in pairs of answers × subpopulations.
 WORK = 200_000_000  # over all the permutations
+DOUBLINGS = 2  # of that, while the outcome is in doubt
 MOST_PER_PERMUTATION = 2_000_000
 MOST_SUBPOPULATIONS = 20  # the largest are each compared with the rest
 BATCH = 250_000
@@ -71,15 +73,17 @@ def permutation_test(
 
     Each subpopulation is contrasted with the rest for a steady shift, and for disagreement item by
     item. The contrasts are also pooled over subpopulations. The smallest of those p-values is
-    corrected for the choice by the same permutations. Annotators whose subpopulation is missing
-    or inferred take no part.
+    corrected for the choice by the same permutations. Judges, and annotators whose subpopulation
+    is missing or inferred, take no part.
 
     Args:
-        permutations: By default 9,999, falling to 199 on large data. If there are no more
-            groupings than that, all are tried and the p-value is exact.
+        permutations: By default 9,999, falling to 199 on large data, and up to four times as many
+            while the p-value is too near 0.05 to call. If there are no more groupings than that,
+            all are tried and the p-value is exact.
+        seed: Of the shuffles, if `permutations` is given. The default test always draws the same.
     """
     require_count("seed", seed, least=0)
-    data = encode(frame, duplicates, subpopulation_conflicts)
+    data = encode(split(frame)[0], duplicates, subpopulation_conflicts)
     known = data.known_subpopulations[data.membership]
     if data.inferred is not None:
         known &= ~data.inferred
@@ -101,33 +105,43 @@ def permutation_test(
     # Of two groups, each one's contrast is the other's.
     tested = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else MOST_SUBPOPULATIONS]
 
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed if permutations else 0)
     contrasts = _Contrasts(data, known, tested, rng)
-    if permutations is None:
-        permutations = int(np.clip(WORK // contrasts.work, 200, 10_000)) - 1
-    if log_count <= math.log(permutations + 1) and len(sizes) <= MOST_SUBPOPULATIONS:
+    count = permutations or int(np.clip(WORK // contrasts.work, 200, 10_000)) - 1
+    exact = log_count <= math.log(count + 1) and len(sizes) <= MOST_SUBPOPULATIONS
+    if exact:
         others = (other for other in _groupings(sizes.tolist()) if not _same(other, membership))
     else:
-        others = (rng.permutation(membership) for _ in range(permutations))
+        others = (rng.permutation(membership) for _ in range(count))
     scores = contrasts(chain([membership], others))
+    for _ in range(0 if exact or permutations else DOUBLINGS):
+        error = math.sqrt(LEVEL * (1 - LEVEL) / len(scores))
+        if abs(_p_value(scores, sizes[tested]) - LEVEL) > 2 * error:
+            break
+        scores = np.concatenate([scores, contrasts(rng.permutation(membership) for _ in scores)])
 
     tails = _tail_shares(scores, sizes[tested])
-    least, largest = tails.min(axis=(1, 2)), scores.max(axis=(1, 2))
-    # With many contrasts and few permutations the least tails often tie, and size decides.
-    ahead = (least < least[0]) | ((least == least[0]) & (largest >= largest[0] - ROUNDING))
-
+    least = tails.min(axis=(1, 2))
     own = tails[0, :, 1:].min(axis=0)
     stands_out = np.mean(least <= own.min()) <= LEVEL and (own == own.min()).sum() == 1
     names = data.subpopulations[groups[tested]].tolist()
     groups_per_item = (data.cell_sizes[:, data.known_subpopulations] > 0).sum(axis=1)
     return PermutationTest(
-        p_value=float(ahead.mean()),
-        statistic=float(largest[0]),
+        p_value=_p_value(scores, sizes[tested]),
+        statistic=float(scores[0].max()),
         permutations=len(scores),
         smallest_p_value=1 / len(scores),
         shared_items=float(np.mean(groups_per_item[groups_per_item > 0] > 1)),
         clearest=names[own.argmin()] if stands_out and len(sizes) > 2 else None,
     )
+
+
+def _p_value(scores: np.ndarray, sizes: np.ndarray) -> float:
+    """The share of groupings whose smallest p-value is as small as the first one's."""
+    least, largest = _tail_shares(scores, sizes).min(axis=(1, 2)), scores.max(axis=(1, 2))
+    # With many contrasts and few permutations the least tails often tie, and size decides.
+    ahead = (least < least[0]) | ((least == least[0]) & (largest >= largest[0] - ROUNDING))
+    return float(ahead.mean())
 
 
 def _tail_shares(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -180,13 +194,7 @@ def _affordable(
     Past `most_pairs`, crowded items are split at random, and then a sample of items is taken.
     """
     rows = rows[np.lexsort((data.annotator[rows], data.item[rows]))]
-    item, size = data.item[rows], np.bincount(data.item[rows])
-    if (size * (size - 1) // 2).sum() > most_pairs:
-        rows = rows[np.lexsort((rng.random(len(rows)), item))]
-        parts = -(-size // max(2 * most_pairs // len(rows), 10))
-        item = (parts.cumsum() - parts)[item] + np.arange(len(rows)) % parts[item]
-        order = np.argsort(item, kind="stable")
-        rows, item = rows[order], item[order]
+    rows, item = split_crowded(rows, data.item[rows], most_pairs, rng)
     label, size = data.label[rows], np.bincount(item)
     mixed = np.bincount(item, label != label[(size.cumsum() - size)[item]]) > 0
     pairs = (size * (size - 1) // 2)[mixed].sum()

@@ -2,6 +2,7 @@ from dataclasses import replace
 from itertools import permutations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nutmeg_pyro as nm
@@ -67,6 +68,33 @@ def test_the_group_that_differs_is_named_and_the_order_of_rows_is_nothing():
     test = nm.permutation_test(frame, permutations=499)
     assert test.clearest == 3
     assert nm.permutation_test(frame[::-1], permutations=499) == test
+
+
+def test_the_seed_changes_only_a_test_whose_permutations_are_given(monkeypatch):
+    monkeypatch.setattr(permutation, "WORK", 1)
+    frame = Design(items=40).draw(0)
+    default, given = (
+        {nm.permutation_test(frame, permutations=count, seed=seed).p_value for seed in range(3)}
+        for count in (None, 199)
+    )
+    assert len(default) == 1 and len(given) > 1
+
+
+def test_a_close_call_gets_more_permutations(monkeypatch):
+    monkeypatch.setattr(permutation, "WORK", 1)
+    tests = [nm.permutation_test(Design(items=40, shift=1).draw(seed)) for seed in range(30)]
+    assert {test.permutations for test in tests if test.p_value > 0.2} == {200}
+    assert min(test.permutations for test in tests if 0.035 < test.p_value < 0.065) == 800
+
+
+def test_judges_take_no_part():
+    people = Design(items=40).draw(0).assign(judge=False)
+    machine = people.drop_duplicates("item").assign(annotator=-1, label=1, judge=True)
+    both = pd.concat([people, machine])
+    assert nm.permutation_test(both, permutations=99) == nm.permutation_test(
+        people, permutations=99
+    )
+    pd.testing.assert_frame_equal(nm.agreement(both), nm.agreement(people))
 
 
 def test_data_too_large_to_use_whole_still_give_the_right_answer(monkeypatch):
