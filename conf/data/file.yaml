@@ -8,6 +8,8 @@ label: null
 subpopulation: null
 text: null
 split: null
+time: null
+judges: null  # IDs, a pattern, or {column: value}
 attributes: null
 item_features: null
 annotator_features: null
@@ -15,6 +17,7 @@ annotator_features: null
 layout: long  # wide or per_annotator
 annotator_columns: null
 item_columns: null
+exclude: null
 header: true
 format: null
 encoding: utf-8
@@ -28,6 +31,7 @@ labels: null
 non_answers: null
 label_map: null
 label_separator: null
+count_unticked: null
 binarize_at: null
 
 annotator_file: null
@@ -43,5 +47,5 @@ drop_missing: false
 min_subpopulation_share: 0.0
 small_subpopulations: drop
 
-duplicates: error
+duplicates: error  # first, last or most_frequent
 subpopulation_conflicts: error

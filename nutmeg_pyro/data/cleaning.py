@@ -17,19 +17,25 @@ def unique_rows(
     keep: str,
 ) -> tuple[np.ndarray | None, dict[str, int]]:
     """One row per item and annotator (None if that is every row), and counts of the rest."""
-    require_choice("duplicates", keep, ["error", "first", "last"])
+    require_choice("duplicates", keep, ["error", "first", "last", "most_frequent"])
     pair = item * len(annotators) + annotator
     if np.diff(np.sort(pair)).all():
         return None, {}
     exact = pd.DataFrame({"pair": pair, "label": label}).duplicated().to_numpy()
     dropped = pd.Series(pair).duplicated(keep="last" if keep == "last" else "first").to_numpy()
+    if keep == "most_frequent":  # a tie goes to the label given first
+        votes = pd.Series(pair).groupby([pair, label]).transform("size").to_numpy()
+        order = np.argsort(-votes, kind="stable")
+        dropped = pd.Series(pair[order]).duplicated().to_numpy()[order.argsort()]
     conflicts = int(dropped.sum() - exact.sum())
     if conflicts and keep == "error":
         row = np.argmax(dropped & ~exact)
         raise DataError(
             f"Annotator {examples([annotators[annotator[row]]])} gave item "
             f"{examples([items[item[row]]])} different labels ({conflicts:,} such rows in all). "
-            "Set duplicates=first or duplicates=last (data.duplicates on the command line)."
+            "If these are repeats, set duplicates=first, duplicates=last or "
+            "duplicates=most_frequent (data.duplicates on the command line). If they are answers "
+            "to different things, item must tell those apart."
         )
     counts = {"exact repeat": int(exact.sum()), "conflicting duplicate": conflicts}
     return np.flatnonzero(~dropped), counts

@@ -1,14 +1,20 @@
 """Plain warnings about data that can be fitted, but cannot answer the question."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.data.annotations import ALIASES, Annotations, column
+from nutmeg_pyro.data.judges import JUDGE
 from nutmeg_pyro.errors import counted, examples
 
 MOST_NAMED = 5
+MOST_JUDGES = 12
+MOST_GROUPS = 50
+FEWEST_ITEMS = 30  # below this, anybody may have labelled everything
 
 
 def notices(data: Annotations) -> list[str]:
@@ -35,7 +41,41 @@ def notices(data: Annotations) -> list[str]:
         )
     if rest := list(strays)[MOST_NAMED:]:
         found.append(f"The same goes for {examples(data.labels[rest], 20)}.")
-    return found
+    return found + _likely_judges(data)
+
+
+def _likely_judges(data: Annotations) -> list[str]:
+    share = np.bincount(data.annotator) / len(data.items)
+    busy = share >= 0.95
+    if not 0 < busy.sum() <= MOST_JUDGES or busy.all() or len(data.items) < FEWEST_ITEMS:
+        return []
+    if np.median(share[~busy]) > 0.5 or np.mean(share[~busy] > 0.75) > 0.1:
+        return []
+    return [
+        f"{examples(data.annotators[busy], MOST_JUDGES)} labelled nearly every item, and the other "
+        f"annotators typically {np.median(share[~busy]):.0%} of them or so. If the former are "
+        "machines, name them with judges= (data.judges on the command line): counted as people, "
+        "they would outvote the rest."
+    ]
+
+
+def unused_groups(frame: pd.DataFrame, data: Annotations) -> list[str]:
+    """A notice for columns that look like the subpopulation that `frame` lacks."""
+    if "subpopulation" in frame:
+        return []
+    ours = {*ALIASES, *ALIASES.values(), "label", "text", "split", "time", JUDGE}
+    ours |= set(frame.attrs.get("read", {}).get("attributes", ()))  # carried for another purpose
+    annotator, found = column(frame, "annotator").to_numpy(), []
+    for name, cells in frame.items():
+        if name not in ours and not re.match(r"(item|annotator)_features\.", str(name)):
+            with suppress(TypeError):  # arrays, such as embeddings
+                few = 1 < cells.nunique() < min(len(data.annotators), MOST_GROUPS)
+                found += [name] if few and cells.groupby(annotator).nunique().max() == 1 else []
+    notice = (
+        f"The annotators' {examples(found)} is not used, so all are fitted as one group. To give "
+        "each group its own labels, rename such a column 'subpopulation'."
+    )
+    return [notice] if found else []
 
 
 def _strays(data: Annotations, counts: np.ndarray) -> dict[int, Any]:

@@ -81,7 +81,8 @@ def read_popquorn(
         split |= dict.fromkeys(ids, name)
     frame = frame.assign(split=frame["item"].map(split), subpopulation=frame[subpopulation])
     frame = audit.drop(frame, frame["split"].isna(), "in no split").reset_index(drop=True)
-    frame.attrs = attrs | {"read": audit.summary(frame)}
+    frame.attrs = attrs | {"read": before | audit.summary(frame)}
+    frame.attrs["names"] = {"label": task, "subpopulation": subpopulation}
     logging.getLogger("nutmeg_pyro").info("Left out: %s.", audit.reasons() or "nothing")
     return frame
 

@@ -1,6 +1,7 @@
 """From config to objects."""
 
 import inspect
+import logging
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from nutmeg_pyro.data.reading.values import listed
 from nutmeg_pyro.data.synthetic import Simulation
-from nutmeg_pyro.errors import DataError, nearest
+from nutmeg_pyro.errors import DataError, muted, nearest
 from nutmeg_pyro.experiments.overrides import with_maps
 
 Config = dict[str, Any]
@@ -46,7 +47,8 @@ def load_data(config: Config) -> tuple[pd.DataFrame, Simulation | None]:
     except TypeError as error:
         _refuse_unknown("data", options, signature.parameters)
         raise DataError(f"data {error}; --cfg job lists the options.") from None
-    loaded = loader(**options)
+    with muted(logging.getLogger("nutmeg_pyro")):  # a run gives the notices below its preview
+        loaded = loader(**options)
     return (loaded.annotations, loaded) if isinstance(loaded, Simulation) else (loaded, None)
 
 

@@ -20,10 +20,15 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from nutmeg_pyro import files
+from nutmeg_pyro.data.annotations import encode
+from nutmeg_pyro.data.judges import split
+from nutmeg_pyro.data.notices import notices
+from nutmeg_pyro.data.reading.columns import Misreading
 from nutmeg_pyro.data.reading.sources import expand
 from nutmeg_pyro.errors import DataError, require_choice
 from nutmeg_pyro.experiments import console, keys
 from nutmeg_pyro.experiments.building import job_data, plain
+from nutmeg_pyro.experiments.outputs import announce
 from nutmeg_pyro.experiments.overrides import rewritten
 from nutmeg_pyro.files import ownership
 
@@ -78,7 +83,9 @@ def run_job(cfg: DictConfig) -> None:
 
 def one_line(error: BaseException) -> str:
     message = " ".join(str(error).split()).partition(" Config search path:")[0]
-    if isinstance(error, files.InUse):
+    if isinstance(error, Misreading):
+        message = str(error)  # with a line for each command to try
+    elif isinstance(error, files.InUse):
         message = f"{error.strerror}."
     elif isinstance(error, OSError) and error.strerror:
         message += ". Check the path, its permissions and the free disk space."
@@ -104,7 +111,15 @@ def _run(cfg: DictConfig) -> None:
         raise DataError(f"+experiment={name} has no use for {min(asked)}; leave one of them out.")
     sources = (*map(cfg.data.get, ("path", "annotator_file", "item_file")), cfg.gold)
     inputs = [path for source in sources for path in expand(plain(source) or [])]
+    if cfg.get("preview") and module not in GIVEN_DATA:
+        raise DataError(f"+experiment={name} has no use for preview; leave one of them out.")
     data = job_data(cfg) if module in GIVEN_DATA else ()
+    if data:
+        announce(data[0])
+        if cfg.get("preview"):
+            for notice in notices(encode(split(data[0])[0])):
+                print(notice)
+            return
 
     from nutmeg_pyro.inference.runtime import resolve_device  # brings in torch
 

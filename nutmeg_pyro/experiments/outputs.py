@@ -9,9 +9,12 @@ import pandas as pd
 from omegaconf import DictConfig, OmegaConf
 
 from nutmeg_pyro import files
+from nutmeg_pyro.data.judges import is_judge
 from nutmeg_pyro.data.reading.sources import expand
-from nutmeg_pyro.errors import counted
+from nutmeg_pyro.errors import counted, examples
 from nutmeg_pyro.experiments.building import plain
+
+MOST_LABELS = 10
 
 
 @contextmanager
@@ -43,6 +46,7 @@ def publishing(
 
 
 def announce(frame: pd.DataFrame) -> None:
+    """What was taken as items, annotators and labels, so that a misreading shows at a glance."""
     counts = (
         f"{counted(len(frame), 'annotation')} of {counted(frame['item'].nunique(), 'item')} by "
         f"{counted(frame['annotator'].nunique(), 'annotator')}"
@@ -51,6 +55,37 @@ def announce(frame: pd.DataFrame) -> None:
     if read and read["left_out"]:
         counts = f"{counted(read['rows'], 'answer')} and kept {counts}"
     print(f"{'Read' if read else 'Using'} {counts}.")
+    if not read:
+        return
+    judged = is_judge(frame)
+    people, labels = frame[~judged], frame["label"].value_counts().loc[lambda count: count > 0]
+    tally = [
+        f"{examples([label])} ({count:,})" for label, count in labels.head(MOST_LABELS).items()
+    ]
+    more = f", and {len(labels) - MOST_LABELS:,} more" * (len(labels) > MOST_LABELS)
+    items, annotators = (examples(ids.unique(), 3) for ids in (frame["item"], people["annotator"]))
+    lines = {
+        "Items": f"{_origin(read, 'item')}: {items}",
+        "Annotators": f"{_origin(read, 'annotator')}: {annotators}",
+        "Judges": examples(frame["annotator"][judged].unique(), 8),
+        "Labels": f"{_origin(read, 'label')}: {', '.join(tally)}{more}",
+        "Groups": examples(people["subpopulation"].unique(), 8) if "subpopulation" in frame else "",
+        "Left out": ", ".join(f"{reason}: {count:,}" for reason, count in read["left_out"].items()),
+        "Not used": read["unused"] and f"though like answers: {examples(read['unused'], 10)}",
+    }
+    print(
+        *(f"  {name:<12}{line}" for name, line in lines.items() if line), *read["notices"], sep="\n"
+    )
+
+
+def _origin(read: Mapping[str, Any], role: str) -> str:
+    if names := read["columns"].get(role):
+        return f"from {examples(names, 3)}"
+    if read["across"]:
+        return {read["across"]: "the columns' headings", "label": "the cells"}.get(
+            role, "row numbers"
+        )
+    return "the keys of the labels"
 
 
 def show(title: str, table: pd.DataFrame, index: bool = False, digits: int = 3) -> None:

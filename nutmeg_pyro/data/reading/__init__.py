@@ -1,6 +1,6 @@
 """From the files that people have to one long table of annotations.
 
-`read.py` takes them through three folders in turn:
+`assembly.py` takes them, with the `options` of `read`, through three folders in turn:
 
     sources/    bytes to a table of the columns that were asked for
     layouts/    that table, however it is arranged, to a row per answer

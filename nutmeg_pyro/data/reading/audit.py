@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nutmeg_pyro.data.reading.columns import Heading
+
 
 @dataclass
 class Audit:
     files: list[str] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     notices: list[str] = field(default_factory=list)
+    headings: dict[str, Heading] = field(default_factory=dict)  # of the latest source
 
     def drop(self, table: pd.DataFrame, rows: Any, reason: str) -> pd.DataFrame:
         """`table` without the marked rows, which are counted under `reason`."""

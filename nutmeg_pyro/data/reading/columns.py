@@ -10,13 +10,22 @@ from nutmeg_pyro.data.cleaning import spelling
 from nutmeg_pyro.errors import DataError, examples
 
 #: Names for what a source holds outside its columns.
-FILE, FOLDER, KEY, VALUE = "(file)", "(folder)", "(key)", "(value)"
+FILE, FOLDER, KEY, VALUE, POSITION = "(file)", "(folder)", "(key)", "(value)", "(position)"
 ANSWERS = ("label", "annotator_columns", "item_columns")
+PATTERNS = (*ANSWERS, "item", "annotator", "text", "exclude", "status", "gold")  # may hold a star
 USUAL_NAMES = {
     "item": ("item", "task", "HITId"),
     "annotator": ("annotator", "worker", "WorkerId"),
     "label": ("label",),
 }
+
+
+class Heading(str):
+    """A column's name, with what further rows of headings say about the column."""
+
+    question = ""
+    group = ""  # the same for the columns of one question
+    closed = True  # not typed-in text, nor something that the platform recorded
 
 
 class Column(NamedTuple):
@@ -38,17 +47,28 @@ class Column(NamedTuple):
     def find(self, header: Sequence[str]) -> dict[int, str]:
         """The position of each match, with the name that it answers to."""
         spelled = [spelling(cell[: limits.MAX_VALUE_CHARACTERS]) for cell in header]
-        likely = [name for name, beside in self.guesses if spelling(beside) in spelled]
+        questions = [
+            spelling(cell.question) if isinstance(cell, Heading) else "" for cell in header
+        ]
+        likely = [
+            name for name, beside in self.guesses if not beside or spelling(beside) in spelled
+        ]
         for name in [*self.names, *likely]:
-            wanted = spelling(name)
+            wanted, starry = spelling(name), "*" in name and self.option in PATTERNS
             found = [n for n, cell in enumerate(header) if cell == name]
             if found := found or [n for n, cell in enumerate(spelled) if cell == wanted]:
                 return dict.fromkeys(found, self.key)
-            if "*" in name and self.option in (*ANSWERS, "item", "gold"):
-                found = [n for n, cell in enumerate(spelled) if cell and starred(wanted, cell)]
+            for cells in (spelled, questions):
+                found = [
+                    n
+                    for n, c in enumerate(cells)
+                    if c and (matched(wanted, c) if starry else c == wanted)
+                ]
                 if found:
-                    return {n: header[n].strip() for n in found}
-            elif outer := [cell for cell in spelled if cell and wanted.startswith(f"{cell}.")]:
+                    each = starry or self.option.endswith(("_columns", "exclude"))
+                    return {n: header[n].strip() if each else self.key for n in found}
+            outer = [cell for cell in spelled if cell and wanted.startswith(f"{cell}.")]
+            if outer and not (starry and self.guesses):
                 return {spelled.index(max(outer, key=len)): self.key}
         return {}
 
@@ -56,26 +76,28 @@ class Column(NamedTuple):
         """Its names in a table that has been read."""
         if self.key in taken:
             return [self.key]
-        return list(self.find(list(taken)).values()) if "*" in self.key else []
+        return [name for name in self.find(list(taken)).values() if name != self.key]
 
 
-def starred(pattern: str, name: str) -> str:
-    """What the stars of `pattern` stand for in `name`: all of it if nothing, blank if no match."""
+def matched(pattern: str, name: str) -> re.Match[str] | None:
+    """A match with a group for each star of `pattern`, in any letter case and spacing."""
     parts = [r"\s+".join(map(re.escape, re.split(r"\s+", p))) for p in pattern.strip().split("*")]
-    match = re.fullmatch("(.*?)".join(parts).replace(r"\?", "."), name, re.IGNORECASE | re.DOTALL)
-    return (" ".join(match.groups()).strip() or name) if match else ""
+    return re.fullmatch("(.*?)".join(parts).replace(r"\?", "."), name, re.IGNORECASE | re.DOTALL)
 
 
-class Misfit(DataError):
+class Misreading(DataError):
+    """The options do not describe the source, and others might."""
+
+
+class Misfit(Misreading):
     """A source lacks a column."""
 
-    def __init__(self, source: str, column: Column, header: Sequence[str], advice: str = ""):
-        self.parts = source, column, list(header)
-        advice = advice or (
-            f"Name one with {column.option}= (data.{column.option} on the command line)."
+    def __init__(self, source: str, column: Column, header: Sequence[str]):
+        self.source, self.column, self.header = source, column, list(header)
+        super().__init__(
+            f"{source} has no column {column.key!r} for {column.option}= (data.{column.option} on "
+            f"the command line); it has {examples(filter(None, header), 25)}."
         )
-        has = examples(filter(None, header), 25)
-        super().__init__(f"{source} has no column {column.key!r}; it has {has}. {advice}")
 
     def __reduce__(self) -> tuple[type, tuple]:
         return DataError, self.args  # so that it can return from a sweep's process
@@ -85,11 +107,12 @@ class Misfit(DataError):
 class Request:
     """What to take from a source. With `rest`, every other column comes too.
 
-    A `sample` is the first rows of every column, however they fit, for saying what went wrong.
+    A `sample` is the first rows of every column, however they fit, for saying what is there.
     """
 
     columns: Sequence[Column]
     rest: bool = False
+    survey: bool = False  # its columns are questions, which a second row may spell out
     sample: bool = False
 
     def matches(self, header: Sequence[str]) -> int:
@@ -120,7 +143,9 @@ class Request:
         located: dict[str, int] = {}
         for n, name in pairs:
             if located.setdefault(name, n) != n:
-                raise DataError(f"{source} has several columns named {name!r}; rename one.")
+                raise DataError(
+                    f"{source} has several columns named {name!r}; name one as {header[n]!r}."
+                )
         return located
 
     def paths(self, header: Sequence[str]) -> dict[Column, str]:

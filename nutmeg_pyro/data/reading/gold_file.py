@@ -1,11 +1,13 @@
 """A file of gold labels, read like the annotations that it belongs to."""
 
 import logging
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 
-from nutmeg_pyro.data.reading import sources, values
+from nutmeg_pyro.data.reading import options, sources, values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.coding.labels import Coding, check_all
 from nutmeg_pyro.data.reading.columns import KEY, VALUE, Column, Request
@@ -17,13 +19,13 @@ log = logging.getLogger("nutmeg_pyro")
 RECIPE = "gold_recipe"
 
 
-def recipe(
-    item: list[str], label: list[str], coding: Coding, groups: values.Renaming
-) -> dict[str, Any]:
+def recipe(asked: SimpleNamespace, coding: Coding, groups: values.Renaming) -> dict[str, Any]:
     """What `read_gold` must repeat, in JSON's types so that the frame can still be saved."""
     return {
-        "item": item,
-        "label": label,
+        **{
+            role: options.names((asked.header and vars(asked)[role]) or None)
+            for role in ("item", "label")
+        },
         "subpopulation_map": groups.exact,
         "coding": {
             "labels": list(map(values.as_text, coding.labels)),
@@ -42,7 +44,9 @@ def read_gold(path: Any, annotations: pd.DataFrame, encoding: str = "utf-8") -> 
     """
     how, audit = annotations.attrs.get(RECIPE, {}), Audit()
     dialect = Dialect(encoding=encoding)
-    gold = pd.concat(_table(source, how, dialect, audit) for source in sources.expand(path))
+    gold = pd.concat(
+        _table(source, how, annotations, dialect, audit) for source in sources.expand(path)
+    )
     known = {name: _distinct(annotations, name) for name in gold}
     if how:
         coding = Coding(**how["coding"])
@@ -73,8 +77,10 @@ def _distinct(annotations: pd.DataFrame, name: str) -> list[Any]:
     return list(column.cat.categories if hasattr(column, "cat") else column.unique())
 
 
-def _table(source: Any, how: dict[str, Any], dialect: Dialect, audit: Audit) -> pd.DataFrame:
-    """Its item and label may also be headed as the annotations' were."""
+def _table(
+    source: Any, how: dict[str, Any], annotations: pd.DataFrame, dialect: Dialect, audit: Audit
+) -> pd.DataFrame:
+    """Its item and label may also be headed as the annotations' were, or not at all."""
     parts = [Column("gold", (name,), False) for name in how.get("item", [])]
     columns = [
         Column("gold", ("item", KEY), False),
@@ -84,6 +90,16 @@ def _table(source: Any, how: dict[str, Any], dialect: Dialect, audit: Audit) -> 
     table = sources.load(source, Request(columns + parts), dialect, audit)
     if "item" not in table and parts and all(part.among(table.columns) for part in parts):
         table["item"] = values.joined([table[n] for p in parts for n in p.among(table.columns)])
+    if not {"item", "label"} <= set(table) and sources.format_of(source, dialect) in (
+        "csv",
+        "xlsx",
+    ):
+        bare = sources.load(source, Request([], rest=True), replace(dialect, header=False), Audit())
+        items = [
+            values.as_text(item).split(values.JOINER)[0] for item in _distinct(annotations, "item")
+        ]
+        if bare.shape[1] == 2 and values.is_among(bare.iloc[:1, 0], items).all():
+            table = bare.set_axis(["item", "label"], axis=1)
     if absent := [name for name in ("item", "label") if name not in table]:
         raise DataError(f"The gold file has no column {examples(absent, 1)}; rename one to that.")
     table = table[[column.key for column in columns if column.key in table]]
@@ -92,20 +108,12 @@ def _table(source: Any, how: dict[str, Any], dialect: Dialect, audit: Audit) -> 
 
 
 def _coded(gold: pd.DataFrame, coding: Coding, labels: list[Any], audit: Audit) -> pd.DataFrame:
-    renaming = values.Renaming("label_map", coding.label_map)
-
-    def coded(text: str) -> str:
-        text = renaming(text)
-        if coding.binarize_at is None or (number := values.number(text)) is None:
-            return text
-        return str(int(number >= coding.binarize_at))
-
     gold = gold.assign(label=values.each_distinct(gold["label"], choices.combined))
     gold = audit.drop(gold, gold["label"].isin(["", *values.ERRORS]), "blank label")
     gold = audit.drop(gold, values.is_among(gold["label"], coding.non_answers), "non-answer")
-    new = values.each_distinct(gold["label"], coded)
+    new = coding.coded(gold["label"])
     before, after = (set(map(values.key, column.unique())) for column in (gold["label"], new))
-    changed = any(values.key(coded(text)) != values.key(text) for text in gold["label"].unique())
+    changed = list(map(values.key, new)) != list(map(values.key, gold["label"]))
     if changed and before <= set(map(values.key, labels)):
         # Either reading is possible. Noughts and ones are binary, and merging cannot be meant.
         done = coding.binarize_at is not None or len(after) < len(before)

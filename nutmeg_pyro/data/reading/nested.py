@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from nutmeg_pyro.data.cleaning import spelling
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import Misfit, Request
+from nutmeg_pyro.data.reading.columns import POSITION, Misfit, Request, matched
 from nutmeg_pyro.errors import DataError, examples
 
 #: Numbers stay as written, so that a 19-digit ID keeps every digit.
@@ -90,14 +90,35 @@ def followed(
     table: pd.DataFrame, request: Request, header: Sequence[str], source: str
 ) -> pd.DataFrame:
     """`table` with each column that was named `outer.inner` narrowed to that field."""
-    for column, path in request.paths(header).items():
-        reached: set[bool] = set()
-        outer = opened(table[column.key])
-        inner = like(outer, [_follow(cell, path, reached) for cell in outer.tolist()])
-        if column.required and len(table) and not reached:
+    for column, path in {c.key: (c, path) for c, path in request.paths(header).items()}.values():
+        outer, table, found = opened(table[column.key]), table.drop(columns=column.key), False
+        fields = _fields_like(path, outer) if "*" in path else [path]
+        for field in fields:
+            reached: set[bool] = set()
+            inner = like(
+                outer, [_follow(cell, spelling(field), reached) for cell in outer.tolist()]
+            )
+            name = column.key[: -len(path)] + field if "*" in path else column.key
+            table, found = (
+                (table.assign(**{name: inner}), True) if reached or outer.empty else (table, found)
+            )
+        if column.required and len(table) and not found:
             raise Misfit(source, column, header)
-        table = table.assign(**{column.key: inner}) if reached else table.drop(columns=column.key)
     return table
+
+
+def _fields_like(pattern: str, cells: Iterable[Any], prefix: str = "") -> list[str]:
+    """The outermost paths within `cells` that match."""
+    found: list[str] = []
+    for cell in cells:
+        if isinstance(cell, list):
+            found += _fields_like(pattern, cell, prefix)
+        for key, value in cell.items() if isinstance(cell, dict) else ():
+            path = f"{prefix}{key}"
+            found += (
+                [path] if matched(pattern, path) else _fields_like(pattern, [value], f"{path}.")
+            )
+    return list(dict.fromkeys(found))
 
 
 def _follow(cell: Any, path: str, reached: set[bool]) -> Any:
@@ -119,6 +140,9 @@ def _follow(cell: Any, path: str, reached: set[bool]) -> Any:
 
 def unkeyed(table: pd.DataFrame, answer: str, role: str) -> pd.DataFrame:
     """Objects such as `{annotator: label}` as parallel lists, with their keys under `role`."""
+    if role == POSITION:
+        places = [list(map(str, range(1, size + 1))) for size in _lengths(table[answer])]
+        return table.assign(**{role: like(table[answer], places)})
     keys = [list(cell) if isinstance(cell, dict) else None for cell in table[answer]]
     lists = {role: like(table[answer], keys)}
     for name, column in table.items():

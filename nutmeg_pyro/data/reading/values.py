@@ -68,6 +68,10 @@ def key(value: Any) -> str:
     return spelling(text) if (found := number(text)) is None else str(found)
 
 
+def squeezed(name: object) -> str:
+    return re.sub(r"[\W_]", "", str(name)).casefold()
+
+
 def absence(missing: Iterable[Any]) -> Callable[[str], bool]:
     """A test for the texts that stand for no value."""
 
@@ -139,9 +143,8 @@ def one_spelling(
     forms: dict[str, list[str]] = {}
     for value in counts.index:
         forms.setdefault(key(value), []).append(value)
-    for twins in forms.values():
-        if len(twins) > 1:
-            audit.note(f"The {kind}s {examples(twins)} are read as one, {examples(twins[:1])}.")
+    if merged := [examples(twins) for twins in forms.values() if len(twins) > 1]:
+        audit.note(f"These {kind}s are read as the first of their spellings: {'; '.join(merged)}.")
     chosen = {name: unicodedata.normalize("NFC", twins[0]) for name, twins in forms.items()}
     alike: dict[str, list[str]] = {}
     for name, value in chosen.items():

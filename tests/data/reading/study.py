@@ -1,8 +1,15 @@
 """The made-up study that the files in cases/ hold in other layouts."""
 
+import re
+import shlex
 from pathlib import Path
 
 import pandas as pd
+import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
+
+import nutmeg_pyro as nm
+from nutmeg_pyro.experiments.overrides import rewritten, with_maps
 
 CASES = Path(__file__).parent / "cases"
 STUDY = pd.read_csv(CASES / "study.csv")
@@ -15,6 +22,22 @@ def held(frame, *more):
 
 def notices(frame):
     return " ".join(frame.attrs["read"]["notices"])
+
+
+def options(*arguments):
+    """The keywords that these arguments on the command line give to `nm.read`."""
+    parsed = OverridesParser.create().parse_overrides(rewritten(arguments))
+    return with_maps({o.key_or_group.removeprefix("data."): o.value() for o in parsed})
+
+
+def offered(error):
+    return [options(*shlex.split(o)) for o in re.findall(r"[Tt]ry (.*) \(from Python", str(error))]
+
+
+def offers(path, **given):
+    with pytest.raises(nm.DataError) as error:
+        nm.read(path, **given)
+    return offered(error.value)
 
 
 def left_out(frame):

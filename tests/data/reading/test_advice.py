@@ -1,28 +1,17 @@
 """What a user is told when the columns do not fit, and what they can then type."""
 
 import json
-import re
-import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from hydra.core.override_parser.overrides_parser import OverridesParser
 
 import nutmeg_pyro as nm
-from nutmeg_pyro.experiments.overrides import rewritten, with_maps
-from tests.data.reading.study import CASES, STUDY, held, notices
-
-
-def options(*arguments):
-    parsed = OverridesParser.create().parse_overrides(rewritten(arguments))
-    return with_maps({o.key_or_group.removeprefix("data."): o.value() for o in parsed})
+from tests.data.reading.study import CASES, STUDY, held, notices, offers, options
 
 
 def advised(source, **given):
-    with pytest.raises(nm.DataError, match="Try") as error:
-        nm.read(source, **given)
-    return options(*shlex.split(re.search(r"Try (.*) \(from Python", str(error.value))[1]))
+    return offers(source, **given)[0]
 
 
 @pytest.mark.parametrize(

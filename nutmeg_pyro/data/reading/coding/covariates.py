@@ -1,37 +1,20 @@
 """Columns that a model reads as `item_features` and `annotator_features`."""
 
 from collections.abc import Callable
-from typing import Any
 
 import pandas as pd
 
 from nutmeg_pyro.data import features
-from nutmeg_pyro.data.reading import options, values
+from nutmeg_pyro.data.reading import values
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import Column
 from nutmeg_pyro.errors import DataError, examples
 
 TRUTHS = {"false": "0", "true": "1"}
 
 
-def columns(role: str, names: Any, required: bool) -> dict[str, Column]:
-    """What to ask a source for, under the names that the frame gives them."""
-    option = features.option(role)
-    return {f"{option}.{name}": Column(option, (name,), required) for name in options.names(names)}
-
-
-def elsewhere(wanted: dict[str, Column], answers: pd.DataFrame) -> list[Column]:
-    """What to ask a joined table for. It must have what the annotations lack."""
-    return [column._replace(required=name not in answers) for name, column in wanted.items()]
-
-
-def cells(
-    name: str, column: Column, role: str, answers: pd.DataFrame, joined: pd.DataFrame | None
-) -> pd.Series:
+def cells(column: pd.Series, role: str) -> pd.Series:
     """A feature as it was written, by its owners' IDs."""
-    if joined is not None and column.key in joined:
-        return values.texts(joined[column.key]).set_axis(joined[role])
-    return values.texts(answers[name].rename(column.key)).set_axis(answers[role])
+    return values.texts(column).set_axis(column.index.get_level_values(role))
 
 
 def spread(

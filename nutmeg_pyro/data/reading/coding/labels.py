@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data import limits
+from nutmeg_pyro.data.judges import JUDGE
 from nutmeg_pyro.data.reading import nested, values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.layouts import choices
@@ -31,6 +32,63 @@ class Coding:
     label_map: Mapping[Any, Any] | None
     binarize_at: float | None
     separator: str | None
+    count_unticked: bool | None = None
+
+    def coded(self, answers: pd.Series) -> pd.Series:
+        """Answers mapped and binarised, with no checks; blank where they give no label."""
+        renaming = values.Renaming("label_map", self.label_map)
+        void = set(map(values.key, ["", *values.ERRORS, *self.non_answers]))
+
+        def label(answer: Any) -> str:
+            text = "" if values.key(text := choices.combined(answer)) in void else renaming(text)
+            number = None if self.binarize_at is None else values.number(text)
+            return text if number is None else str(int(number >= (self.binarize_at or 0)))
+
+        return values.each_distinct(answers, label)
+
+
+def labelled(frame: pd.DataFrame, coding: Coding, audit: Audit) -> tuple[pd.DataFrame, Coding]:
+    """The rows that give a label, and `coding` with the options that a check-all had."""
+    try:
+        if coding.separator is not None:
+            frame, options = check_all(frame, coding, audit)
+            return frame, replace(coding, labels=options)
+        people, judges = clean_labels(frame[~frame[JUDGE]], coding, audit), frame[frame[JUDGE]]
+        limits.check_distinct("label", pd.Index(people["label"].unique()), limits.MAX_LABELS)
+    except DataError as error:  # a notice often holds the cause, such as a column of comments
+        raise DataError(" ".join([str(error), *audit.notices])) from None
+    if judges.empty:
+        return people, coding
+    return pd.concat([people, _as_people(judges, people["label"], coding, audit)]), coding
+
+
+def _as_people(
+    judges: pd.DataFrame, scale: pd.Series, coding: Coding, audit: Audit
+) -> pd.DataFrame:
+    """Judges' labels, spelled and typed as people's are. What that type cannot hold is missing."""
+    closed, numeric = (
+        isinstance(scale.dtype, pd.CategoricalDtype),
+        pd.api.types.is_numeric_dtype(scale),
+    )
+    known = {
+        values.key(label): label for label in (scale.cat.categories if closed else scale.unique())
+    }
+
+    def label(text: str | None) -> Any:
+        own = None if closed or not text else values.number(text) if numeric else text
+        return known.get(values.key(text), own)
+
+    texts = coding.coded(judges["label"])
+    lost = values.each_distinct(texts, label).isna()
+    if len(odd := texts[lost & (texts != "")].unique()):
+        audit.note(
+            f"Judges' answers that are off people's scale count as missing: {examples(odd)}."
+        )
+    typed = pd.Series(list(map({text: label(text) for text in texts.unique()}.get, texts[~lost])))
+    judges = audit.drop(judges, lost, "no label from a judge")
+    return judges.assign(
+        label=(typed.astype(scale.dtype) if closed or judges.empty else typed).array
+    )
 
 
 def clean_labels(frame: pd.DataFrame, coding: Coding, audit: Audit) -> pd.DataFrame:
@@ -56,7 +114,7 @@ def clean_labels(frame: pd.DataFrame, coding: Coding, audit: Audit) -> pd.DataFr
         and frame["label"].str.contains(values.JOINER, regex=False).any()
     ):
         audit.note(f"Several choices in one answer count as one combined label. {SPLIT % ';'}")
-    elif coding.separator is None and binarize_at is None:
+    elif binarize_at is None:
         _note_combinations(frame["label"], declared, audit)
     frame = _declared(frame, declared) if declared else _inferred(frame, audit)
     if binarize_at is not None and len(frame):
@@ -79,12 +137,21 @@ def _note_combinations(label: pd.Series, declared: list[Any], audit: Audit) -> N
 def check_all(frame: pd.DataFrame, coding: Coding, audit: Audit) -> tuple[pd.DataFrame, list[str]]:
     """A yes or no per answer and option, as the item `item | option`; and the options."""
 
+    whole = {values.key(name) for name in [*coding.labels, *coding.non_answers]}
+    whole |= values.Renaming("label_map", coding.label_map).loose.keys()
+
     def split(answer: Any) -> tuple[str, ...] | None:
-        if isinstance(answer, tuple):
-            return answer
-        return tuple(filter(str.strip, values.as_text(answer).split(coding.separator))) or None
+        if not isinstance(answer, tuple):
+            answer = _options_in(values.as_text(answer), str(coding.separator), whole) or None
+        return (
+            answer
+            if coding.count_unticked is None
+            else answer or (() if coding.count_unticked else None)
+        )
 
     answers = values.each_distinct(frame["label"], split)
+    choices.note_unticked(int(answers.isna().sum()), False, audit)
+    choices.note_unticked(sum(answer == () for answer in answers), True, audit)
     frame = audit.drop(frame.assign(label=answers), answers.isna(), "blank label")
     sizes = np.array(list(map(len, frame["label"])), dtype=np.int64)
     rows = np.repeat(np.arange(len(frame)), sizes)
@@ -97,6 +164,11 @@ def check_all(frame: pd.DataFrame, coding: Coding, audit: Audit) -> tuple[pd.Dat
     ticks = np.zeros((len(frame), len(options)), bool)
     ticks[picks["row"], pd.Index(options).get_indexer(chosen)] = True
 
+    if not coding.labels and (twins := pd.DataFrame(ticks.T).duplicated(keep=False)).any():
+        audit.note(
+            f"Options such as {examples(pd.Series(options)[twins])} are only ever chosen together. "
+            "If they are pieces of one, list the whole options in labels=."
+        )
     void = (sizes > 0) & ~ticks.any(1)
     frame, ticks = audit.drop(frame, void, "non-answer"), ticks[~void]
     if len(frame):
@@ -108,6 +180,19 @@ def check_all(frame: pd.DataFrame, coding: Coding, audit: Audit) -> tuple[pd.Dat
         text = values.texts(frame["text"])
         named["text"] = (text + values.JOINER + option.to_numpy()).where(text != "", "")
     return frame.assign(**named, label=np.where(ticks.ravel(), "yes", "no")), options
+
+
+def _options_in(answer: str, separator: str, whole: set[str]) -> tuple[str, ...]:
+    """The parts of an answer, where the longest run that is known to be `whole` is one."""
+    parts, found = answer.split(separator), []
+    while parts:
+        runs = (
+            n for n in range(len(parts), 1, -1) if values.key(separator.join(parts[:n])) in whole
+        )
+        size = next(runs, 1)
+        found.append(separator.join(parts[:size]))
+        del parts[:size]
+    return tuple(filter(str.strip, found))
 
 
 def _typed(labels: list[Any]) -> list[Any]:
@@ -138,17 +223,17 @@ def _inferred(frame: pd.DataFrame, audit: Audit) -> pd.DataFrame:
     words = [
         text for text in counts.index if text not in numeric and values.key(text) not in ABSENT
     ]
+    scale = max((abs(number) for number in numeric.values() if number not in CODES), default=0)
+    if (codes := sorted(CODES & set(numeric.values()))) and (words or scale) and scale <= 10:
+        audit.note(
+            f"{examples(codes)} counts as a label; if it is a survey's code for no answer, "
+            "list it in non_answers."
+        )
     if numeric and not words:
         if unclear := [text for text in numeric if values.THOUSANDS.fullmatch(text)]:
             raise DataError(
                 f"The comma in the label {examples(unclear, 1)} may mark decimals or thousands. "
                 "Say which number it is with label_map=."
-            )
-        scale = [abs(number) for number in numeric.values() if number not in CODES]
-        if (codes := sorted(CODES & set(numeric.values()))) and 0 < max(scale, default=0) <= 10:
-            audit.note(
-                f"{examples(codes)} counts as a label; if it is a survey's code for no answer, "
-                "list it in non_answers."
             )
         frame = audit.drop(frame, ~frame["label"].isin(list(numeric)), "blank label")
         return frame.assign(label=values.each_distinct(frame["label"], lambda v: numeric.get(v, 0)))

@@ -22,48 +22,48 @@ OTHER = "(other)"
 
 @dataclass(frozen=True)
 class Grouper:
-    """Turns the rows of `people`, which has an `annotator` column, into groups."""
+    """Turns columns that are indexed by annotators, items or both into groups."""
 
-    people: pd.DataFrame
     missing: Sequence[Any]
     renaming: values.Renaming
     bins: Mapping[str, Sequence[float]]  # by the column's spelling
     conflicts: str
     audit: Audit
 
-    def __call__(self, columns: list[str], annotators: pd.Series) -> pd.Series:
-        """The group of each of `annotators`, crossed from `columns`."""
-        parts = [self._cleaned(self.people[name], codes=True) for name in columns]
+    def __call__(self, table: pd.DataFrame, annotators: pd.Series) -> pd.Series:
+        """The group of each of `annotators`, crossed from the columns of `table`."""
+        parts = [self._cleaned(column, codes=True) for _, column in table.items()]
         known = np.logical_and.reduce([(part != MISSING).to_numpy() for part in parts])
-        group = values.joined(parts)[known]
+        group = values.joined(parts)
         if len(parts) > 1:
-            group = values.each_distinct(group, self.renaming)
-        limits.check_distinct("subpopulation", pd.Index(group.unique()), limits.MAX_SUBPOPULATIONS)
-        return self._spread(group, known, values.JOINER.join(columns), annotators)
+            group = values.each_distinct(group.where(known), self.renaming)
+        distinct = pd.Index(group[known].unique())
+        limits.check_distinct("subpopulation", distinct, limits.MAX_SUBPOPULATIONS)
+        return self._spread(group, known, values.JOINER.join(table), annotators)
 
-    def attribute(self, name: str, frame: pd.DataFrame) -> pd.Series:
-        """For each row of `frame`, its annotator's value in a column, or else its item's."""
-        column = self._cleaned(self.people[name], codes=False)
+    def attribute(self, column: pd.Series, ids: Mapping[str, pd.Series]) -> tuple[str, pd.Series]:
+        """Whether a column describes annotators or items, and its value for each of their `ids`."""
+        column = self._cleaned(column, codes=False)
         known = (column != MISSING).to_numpy()
 
         def steady(role: str, rows: Any = slice(None)) -> bool:
-            pairs = pd.DataFrame({role: self.people[role].array, "value": column.array})[rows]
-            return bool(pairs.drop_duplicates()[role].is_unique)
+            pairs = pd.DataFrame({role: column.index.get_level_values(role), "value": column.array})
+            return bool(pairs[rows].drop_duplicates()[role].is_unique)
 
-        role = "annotator"
-        if "item" in self.people and not steady(role):
+        role = column.index.names[-1]
+        if column.index.nlevels > 1 and not steady(role):
             if steady("item") or (steady("item", known) and not steady(role, known)):
                 role = "item"
             elif self.conflicts == "error" and not steady(role, known):
                 raise DataError(
-                    f"The attribute {name!r} has one value neither per annotator nor per item. "
-                    "Leave it out, or set subpopulation_conflicts=most_frequent."
+                    f"The attribute {column.name!r} has one value neither per annotator nor per "
+                    "item. Leave it out, or set subpopulation_conflicts=most_frequent."
                 )
-        return self._spread(column[known], known, name, frame[role])
+        return role, self._spread(column, known, str(column.name), ids[role])
 
-    def _spread(self, given: pd.Series, known: np.ndarray, what: str, ids: pd.Series) -> pd.Series:
-        """The one value of each of `ids`, from the `known` rows of `people`."""
-        owners = self.people[ids.name]
+    def _spread(self, column: pd.Series, known: np.ndarray, what: str, ids: pd.Series) -> pd.Series:
+        """The one value of each of `ids`, from the `known` rows of `column`."""
+        owners, given = column.index.get_level_values(ids.name).to_series(), column[known]
         (who, names), (codes, groups) = factorize(owners[known]), factorize(given)
         membership, torn = cleaning.memberships(who, codes, names, groups, self.conflicts)
         if torn:

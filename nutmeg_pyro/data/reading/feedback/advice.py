@@ -1,189 +1,213 @@
-"""When the columns do not fit: what the file seems to be, and the options that would read it."""
+"""When the options do not fit a source: try likely ones on it, and offer those that work."""
 
-import difflib
 import json
 import re
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice, product
 from os.path import commonprefix
 from typing import Any
 
 import pandas as pd
 
-from nutmeg_pyro.data.reading import nested, values
-from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import FILE, KEY, USUAL_NAMES, VALUE, Column, Misfit
+from nutmeg_pyro.data.reading import values
+from nutmeg_pyro.data.reading.columns import FILE, FOLDER, KEY, POSITION, Column, Misfit, Misreading
+from nutmeg_pyro.data.reading.feedback.preview import (
+    FEW,
+    Fields,
+    Sample,
+    answers,
+    block,
+    is_question,
+    may_answer,
+)
 from nutmeg_pyro.data.reading.layouts import choices, platforms
-from nutmeg_pyro.data.reading.layouts.shape import Shape
 from nutmeg_pyro.data.reading.options import LAYOUTS
+from nutmeg_pyro.errors import DataError, counted, examples, nearest
 
 #: Parts of the names that each role's column tends to have, likeliest first.
 HINTS = {
     "annotator": [
-        "annotator|worker|rater|voter|coder|labell?er|participant|respondent|response ?id",
-        "user|judge|person|subject|completed_by|session",
+        "annotator|worker|rater|voter|coder|labell?er|participant|respondent|response ?id|turk",
+        "user|judge|person|expert|reviewer|completed_by|session|subject(?!_ids)|model",
     ],
     "item": [
-        r"item|task(?!answers|_hash)|instance|hitid|_input_hash",
-        r"(?<![a-z])id$|Id$",
-        "text",
+        r"item|task(?!answers|_hash|_label|$)|instance|hitid|_input_hash|subject_ids",
+        r"(?<![a-z])id[sx]?$|(?-i:Id$)",
+        r"^\(key\)$",
     ],
-    "label": ["label|^accept$|rating|choice|class", "answer|response|value|score|vote|annotation"],
+    "label": [
+        "label|^accept$|rating|choice|class|verdict",
+        "answer|response|value|score|vote|annotation|output|result",
+    ],
 }
-SEVERAL = "For several columns, write [a,b] in quotes; to run each in turn, add -m."
-PER_CHOICE = "It seems to have a column per choice"
-TYPO = "That may be a typing error"
-STAMP = re.compile(r"_at$|(?<![a-z])(time|date)|Time|Date")
-FEW = 12  # the most different values that a column of labels is taken to have
+DERIVED = re.compile(r"^(soft|hard|gold|number|hint)", re.IGNORECASE)
+MOST_TRIES, MOST_OFFERS = 8, 2  # for each reading; and of readings
 Options = dict[str, Any]
+Attempt = Callable[[Options], pd.DataFrame]
 
 
-def explained(error: Misfit, sample: pd.DataFrame, shape: Shape, several: bool) -> Misfit:
-    source, column, _ = error.parts
-    sample, questions = platforms.without_headings(sample.head(nested.SAMPLE_ROWS), [], Audit())
-    fields = dict(field for name in sample for field in _fields(name, sample[name].tolist()))
-    if re.fullmatch(r"[^\s,]+(,[^\s,]+)+", column.key):
-        seems, options = SEVERAL, {}
-    elif close := _mended(column, fields):
-        seems, options = TYPO, close
-    elif questions and shape.across != "item":
-        seems, options = "It seems to be a survey's export", {"layout": "per_annotator"}
-        options |= {"item_columns": "Q*"} if any(name.startswith("Q") for name in fields) else {}
-    elif column.option == "annotator" and shape.across == "item":
-        seems, options = "Name a column of IDs with annotator=, or leave it out to number rows.", {}
-    elif column.option in (*HINTS, "item_columns", "annotator_columns"):
-        seems, options = _guess(sample, fields, shape, several)
-    else:
-        seems, options = "", {}
-    return Misfit(source, column, list(fields), _advice(seems, options))
+def explained(
+    error: Misreading, asked: Options, sample: Sample, several: bool, attempt: Attempt
+) -> Misreading:
+    """`error`, with the changes to `asked` for which `attempt` gives sound annotations."""
+    fields, message = sample.fields(sample.table), str(error)
+    if isinstance(error, Misfit):
+        own = error.source.startswith(sample.source)
+        error = Misfit(error.source, error.column, list(fields) if own else error.header)
+        if mended := _mended(error, asked, attempt):
+            return Misreading(f"{error} That may be a typing error.\nTry {_offer(*mended)}")
+        message = " ".join(filter(None, [str(error), _remark(error, asked, sample, fields)]))
+        if not own or error.column.option not in (*HINTS, "item_columns", "annotator_columns"):
+            return Misreading(message)
+    working = (
+        _first_sound(group, asked, attempt) for group in _readings(asked, sample, fields, several)
+    )
+    offers = list(islice(filter(None, working), MOST_OFFERS))
+    offers.sort(key=lambda offer: offer[1]["item"].nunique() < offer[1]["annotator"].nunique())
+    lines = [f"{'Or try' if n else 'Try'} {_offer(*offer)}" for n, offer in enumerate(offers)]
+    return Misreading("\n".join([message, *lines]))
 
 
-def mistyped(error: Misfit) -> Misfit:
-    """The same error, with the nearest name if one is near."""
-    close = _mended(*error.parts[1:])
-    return Misfit(*error.parts, _advice(TYPO, close)) if close else error
+def _mended(error: Misfit, asked: Options, attempt: Attempt) -> tuple[Options, pd.DataFrame] | None:
+    option, typed = error.column.option, error.column.key
+    meant = nearest(typed, set(error.header) - {typed}, 0.8)
+    if meant is None or (value := asked.get(option)) is None or isinstance(value, Mapping):
+        return None
+    names = [meant if str(name) == typed else str(name) for name in values.listed(value)]
+    changes = {option: names if len(names) > 1 else meant}
+    try:
+        return changes, attempt(asked | changes)
+    except DataError:
+        return None
 
 
-def _mended(column: Column, names: Iterable[str]) -> Options:
-    close = difflib.get_close_matches(column.key, names, 1, 0.8)
-    return {column.option: close[0]} if close and len(column.names) == 1 else {}
+def _remark(error: Misfit, asked: Options, sample: Sample, fields: Fields) -> str:
+    """What is wrong, where no options can be offered for it."""
+    if re.fullmatch(r"[^\s,]+(,[^\s,]+)+", error.column.key):
+        return "For several columns, write [a,b] in quotes; to run each in turn, add -m."
+    if error.column.option == "annotator" and asked["layout"] == "per_annotator":
+        return "Name a column of IDs with annotator=, or leave it out to number rows."
+    counts = [n for n, cells in fields.items() if all(map(str.isdecimal, answers(cells) or "-"))]
+    tables = [pd.DataFrame([c for c in cells if isinstance(c, dict)]) for cells in fields.values()]
+    tables.append(sample.table.filter(set(counts) - set(_hinted("item", counts))))
+    if not _hinted("annotator", fields) and any(map(choices.look_like_tallies, tables)):
+        return f"These look like {choices.TALLIES}."
+    return "It seems to be one column; if it has more, set delimiter=." * (len(fields) == 1)
 
 
-def _advice(seems: str, options: Options) -> str:
-    overrides = " ".join(_override(name, value) for name, value in options.items())
-    return f"{seems}. Try {overrides} (from Python, without data.)." if options else seems
+def _hinted(role: str, names: Iterable[str]) -> list[str]:
+    """Those whose last part suggests `role`, or for a label any part."""
+    parts = [(re.sub(r"(?<=\w{4})\.(id|name|email)$", " id", n).split(".")[-1], n) for n in names]
+    parts += [(name, name) for _, name in parts if role == "label"]
+    found = (name for hint in HINTS[role] for part, name in parts if re.search(hint, part, re.I))
+    return list(dict.fromkeys(found))
 
 
-def _fields(name: str, cells: list[Any], depth: int = 3) -> Iterator[tuple[str, list[Any]]]:
-    """A column's values, and those of each field within it, with lists opened."""
-    cells = list(map(nested.parsed, cells))
-    cells = [part for cell in cells for part in (cell if isinstance(cell, list) else [cell])]
-    objects = [cell for cell in cells if isinstance(cell, dict)]
-    inner = {key: [o.get(key) for o in objects] for o in objects[:FEW] for key in o}
-    if not inner or not depth or 2 * len(_block(inner)) > len(inner) or "taxonomy" in inner:
-        yield name, cells  # its keys are IDs or choices
-    else:
-        for key, column in inner.items():
-            yield from _fields(f"{name}.{key}", column, depth - 1)
+def _readings(asked: Options, sample: Sample, fields: Fields, several: bool) -> Iterator[Any]:
+    """Ways in which the source may be laid out, each as the options that might read it so."""
 
+    def given(role: str) -> list[Any]:
+        names = list(map(str, values.listed(asked[role])))
+        found = all(n.startswith("(") or Column(role, (n,)).find(list(fields)) for n in names)
+        return [asked[role]] if names and found else []
 
-def _answers(cells: list[Any]) -> set[str]:
-    return {values.key(cell) for cell in cells if not isinstance(cell, dict)} - {""}
+    numbered = _families(fields, r"\d+(?!.*\d)")
+    boxes = _families([n for n in fields if len(answers(fields[n])) < 3], r"(?<=[:._])[^:._]+$")
+    people, items = _hinted("annotator", [*numbered, *fields]), _hinted("item", fields)
+    matrix = block({n: fields[n] for n in fields if n in sample.table and is_question(n)})
+    if len(set(people) & set(matrix)) > 1:  # a column for each, unless they hold a slot's rater
+        people = [n for n in people if n not in matrix and (n in fields or len(numbered) > 1)]
+    items = [name for name in items if name not in people[:1]]
+    matrix = [name for name in matrix if name not in people[:1] + items[:1]]
+    repeated = [p for p, names in numbered.items() if all(n in matrix for n in names)]
+    covered = [*people, *items[:1], *(name for p in repeated for name in numbered[p])]
+    labels = [n for n, cells in fields.items() if may_answer(n, cells) and not DERIVED.match(n)]
+    labels = [name for name in [*repeated, *labels, *boxes] if name not in covered]
+    for label in given("label") or list(dict.fromkeys(_hinted("label", labels) + labels))[:4]:
+        cells, size = fields.get(str(label), []), len(numbered.get(str(label), []))
+        inside = len(cells) > len(sample.table) or any(isinstance(c, dict) for c in cells)
+        whose = people[:2] + [None] * inside + [POSITION] * (inside and not people)
+        slots = [p for p, own in numbered.items() if len(own) == size and p not in labels + people]
+        varied = [n for n in fields if len(answers(fields[n])) > FEW and is_question(n)]
+        what = dict.fromkeys(
+            name for name in slots[:1] + items[:2] + varied[:1] if name not in whose
+        )
+        pairs = product(
+            given("annotator") or whose + [FILE, FOLDER] * several, given("item") or what
+        )
+        yield ({"layout": "long", "item": i, "annotator": a, "label": label} for a, i in pairs)
 
-
-def _may_be_labels(name: str, cells: list[Any]) -> bool:
-    keyed = any(isinstance(cell, dict) for cell in cells)
-    derived = re.search(r"_id$|^(soft|hard|gold|number)", name, re.IGNORECASE)
-    return not derived and (keyed or 1 < len(_answers(cells)) <= FEW)
-
-
-def _block(fields: dict[str, list[Any]]) -> list[str]:
-    """The columns that draw on one small set of answers."""
-    used = {name: found for name, cells in fields.items() if len(found := _answers(cells)) > 0}
-    users = Counter(answer for found in used.values() if len(found) <= FEW for answer in found)
-    return [
-        name
-        for name, found in used.items()
-        if len(found) <= FEW and 2 * sum(users[answer] > 1 for answer in found) >= len(found)
+    rest = [n for n in sample.table if n not in people[:1] + items[:1] and is_question(n)]
+    columns, survey = (
+        _pattern(matrix, rest),
+        any(map(platforms.is_metadata, set(fields) - set(items))),
+    )
+    recurring = [
+        h for h in sample.header if answers([h.question or h]) & answers(fields.get(h, []))
     ]
+    if 2 * len(recurring) > len(fields) > 2:  # its first row is like the others
+        headless = [{"layout": "long", "item": i, "annotator": 3 - i, "label": 3} for i in (1, 2)]
+        for changes in headless * (len(fields) == 3) + [{"layout": "wide", "item": None}]:
+            yield [changes | {"header": False}]
+    elif len(matrix) > 1 and not set(people) & set(numbered):
+        if people or survey or not (set(items) - {KEY} or _hinted("annotator", matrix)):
+            rows = given("annotator") or people[:1] or [None]
+            yield [{"layout": "per_annotator", "annotator": rows[0], "item_columns": columns}]
+        if not people and (items or not survey):
+            rows = given("item") or items[:1] or [None]
+            yield [{"layout": "wide", "item": rows[0], "annotator_columns": columns}]
 
 
-def _guess(
-    sample: pd.DataFrame, fields: dict[str, list[Any]], shape: Shape, several: bool
-) -> tuple[str, Options]:
-    asked = {column.option: column for column in shape.request.columns[::-1] if column.required}
-    roles: Options = {}
-    for role, hints in HINTS.items():
-        free = [name for name in fields if name not in roles.values()]
-        if role == "label":
-            free = [n for n in free if _may_be_labels(n, fields[n])]
-        given = asked[role].find(free) if role in asked else {}
-        named = [free[n] for n in given][:1]
-        for hint in hints:  # a field's own name counts before that of the object it is in
-            named += [name for name in free if re.search(hint, name.split(".")[-1], re.I)]
-            named += [name for name in free if re.search(hint, name, re.I)]
-        if named:
-            roles[role] = named[0]
-    ids = [roles[role] for role in ("item", "annotator") if role in roles]
-    rest = [name for name in fields if name not in ids and not platforms.is_metadata(name)]
-    block = _block({name: fields[name] for name in rest if name in sample})
-    prefix = commonprefix(block)  # noqa: RUF071  (of names, not of paths)
-    alone = prefix and all(name in block for name in rest if name.startswith(prefix))
-    pattern = f"{prefix}*" if alone else block if len(block) <= FEW else None
-
-    def unique(role: str) -> bool:
-        return role in roles and len(_answers(fields[roles[role]])) == len(sample)
-
-    cells = fields.get(roles.get("label", ""), [])
-    if unique("item") and len(cells) == len(sample) and any(isinstance(c, dict) for c in cells):
-        if choices.look_like_tallies(pd.DataFrame([c for c in cells if isinstance(c, dict)])):
-            return f"These look like {choices.TALLIES}.", {}
-        keyed = roles | {"annotator": None}
-        return "It seems to hold labels keyed by annotator", _long(keyed, shape)
-    if len(ids) == 2 and (potato := [n.split(":::")[0] for n in rest if ":::" in n]):
-        return PER_CHOICE, _long(roles | {"label": f"{potato[0]}:::*"}, shape)
-    if len(block) > 1 and _answers(list(sample)) & _answers(fields[block[0]]) and not roles:
-        matrix = {"layout": "wide", "header": False}
-        return "It seems to be a table of labels with no header", matrix
-    counts = [
-        n for n in rest if n in sample and all(map(str.isdecimal, _answers(fields[n]) or "-"))
-    ]
-    if "annotator" not in roles and choices.look_like_tallies(sample[counts]):
-        return f"These look like {choices.TALLIES}.", {}
-    if len(block) > 1 and roles.get("label") in (None, *block):
-        if unique("annotator") or ("item" not in roles and any(map(platforms.is_metadata, fields))):
-            layout, down, across = "per_annotator", "annotator", "item"
-        elif "annotator" not in roles:
-            layout, down, across = "wide", "item", "annotator"
-        else:
-            return PER_CHOICE, _long(roles | {"label": pattern}, shape)
-        options = {"layout": layout, down: roles.get(down), f"{across}_columns": pattern}
-        unsure = f" (if its numbers are {choices.TALLIES})" * (block == counts and down == "item")
-        options = {name: value for name, value in options.items() if value}
-        return f"It seems to have {LAYOUTS[layout][0]}{unsure}", options
-    if len(counts) > 1 and list(roles) == ["item"] and unique("item"):
-        return f"These may be {choices.TALLIES}.", {}
-    if "label" not in roles:
-        few = [
-            name for name in rest if _may_be_labels(name, fields[name]) and not STAMP.search(name)
-        ]
-        roles |= {"label": few[0]} if few else {}
-    if "label" in roles and "annotator" not in roles and unique("item"):
-        seems = "It seems to be one person's labels" + ", so give everyone's files" * (not several)
-        return seems, _long(roles | {"annotator": FILE}, shape)
-    if len(roles) == len(HINTS):
-        return "It seems to hold one annotation after another", _long(roles, shape)
-    if len(fields) == 1:
-        return "It seems to be one column; if it has more, set delimiter=.", {}
-    return "", {}
+def _families(names: Iterable[str], part: str) -> dict[str, list[str]]:
+    """The patterns that cover two or more names, with a star for this `part` of them."""
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(re.sub(part, "*", name), []).append(name)
+    return {pattern: members for pattern, members in found.items() if len(members) > 1}
 
 
-def _long(roles: Options, shape: Shape) -> Options:
-    given = {column.option for column in shape.request.columns if len(column.names) == 1}
-    usual = {role: () if role in given else (*USUAL_NAMES[role], KEY, VALUE) for role in roles}
-    needed = {role: name for role, name in roles.items() if name and name not in usual[role]}
-    return ({"layout": "long"} if shape.across else {}) | needed
+def _pattern(chosen: list[str], among: list[str]) -> str | list[str] | None:
+    """The shortest way to name the `chosen` columns."""
+    start, end = commonprefix(chosen), commonprefix([n[::-1] for n in chosen])[::-1]  # noqa: RUF071
+    covered = {name for name in among if name.startswith(start) and name.endswith(end)}
+    return (f"{start}*{end}" if start or end else None) if covered <= set(chosen) else chosen
+
+
+def _first_sound(
+    tries: Iterable[Options], asked: Options, attempt: Attempt
+) -> tuple[Options, pd.DataFrame] | None:
+    """The first options under which items have several annotators, who differ as raters do."""
+    for options in islice(tries, MOST_TRIES):
+        options |= dict.fromkeys(LAYOUTS[options["layout"]][1])
+        changes = {k: v for k, v in options.items() if v != asked[k] and (v != k or asked[k])}
+        settled = {"duplicates": "last"} if asked["duplicates"] == "error" else {}
+        try:
+            frame = attempt(asked | changes | settled)
+        except DataError:
+            continue
+        read, label = frame.attrs["read"], frame["label"]
+        conflicts = read["left_out"].get("conflicting duplicate", 0) if settled else 0
+        varied = all(
+            label.groupby(frame[role]).nunique().max() > 1 for role in ("item", "annotator")
+        )
+        if (
+            frame["item"].duplicated().mean() > 0.05
+            and 1 < label.nunique() <= max(FEW, len(frame) / 10)
+            and (varied or _hinted("label", [str(options["label"])]))
+            and conflicts < len(frame) / 10
+            and choices.TALLIES not in " ".join(read["notices"])
+        ):
+            return changes | (settled if conflicts else {}), frame
+    return None
+
+
+def _offer(changes: Options, frame: pd.DataFrame) -> str:
+    overrides = " ".join(_override(name, value) for name, value in changes.items())
+    found = {role: frame[role].unique() for role in ("item", "annotator", "label")}
+    counts = [f"{counted(len(own), role)} ({examples(own, 3)})" for role, own in found.items()]
+    total = counted(len(frame), "annotation")
+    return f"{overrides} (from Python, without data.): {total}, {', '.join(counts)}."
 
 
 def _override(option: str, value: Any) -> str:
@@ -196,5 +220,6 @@ def _override(option: str, value: Any) -> str:
 
 
 def _word(name: str, special: str) -> str:
+    name = " ".join(name.split())  # on one line, which names the same column
     plain = not re.search(r"""^["'\[{]|\$\{|\\|^null$""", name) and not set(name) & set(special)
     return name if plain else '"' + name.replace('"', r"\"").replace("${", r"\${") + '"'

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.reading import nested, values
-from nutmeg_pyro.errors import DataError, examples
+from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.data.reading.columns import Misreading
+from nutmeg_pyro.errors import examples
 
 BLANK = ("", "na", "nan")
 TICKED = ("true", "1", "yes", "on", "checked", "selected", "x")
@@ -28,20 +30,18 @@ def answers(column: pd.Series, source: str) -> pd.Series:
         if len(fields) > 1 or is_lone_tick(str(column.name), _contents(cells)):
             rows = [n for n, cell in enumerate(cells) if isinstance(cell, dict)]
             table = pd.DataFrame([dict(map(_button, cells[n].items())) for n in rows], dtype=object)
-            fix = (
-                f"Choose a field, as in label={column.name}.{min(map(str, fields))}, or leave out "
-                "annotator= if they are annotators"
-            )
+            fix = f"Choose a field with label={column.name}.FIELD"
             for n, choice in zip(rows, ticked(table, source, fix), strict=True):
                 cells[n] = choice
         else:
             cells = [nested.single(_content(c)) if isinstance(c, dict) else c for c in cells]
     for row, cell in zip(column.index, cells, strict=True):
         if isinstance(cell, list) and any(isinstance(part, list | dict) for part in cell):
-            raise DataError(
+            raise Misreading(
                 f"{source} has several records under {column.name!r} in row {row} "
                 f"({examples(cell, 1)}). Name their fields, as in annotator={column.name}.FIELD "
-                f"label={column.name}.FIELD. Spans and boxes cannot be labels."
+                f"label={column.name}.FIELD, or choose among them with keep=. Spans and boxes "
+                "cannot be labels."
             )
     cells = [None if cell == {} else cell for cell in cells]
     return nested.like(column, [_several(c) if isinstance(c, list) else c for c in cells])
@@ -88,24 +88,52 @@ def combined(answer: Any) -> str:
 
 def ticked(table: pd.DataFrame, source: str, fix: str) -> pd.Series:
     """The names of each row's ticked columns. A row that unticks them all gives `()`."""
-    problem = DataError(
-        f"{source} has {examples(table.columns, 8)} under label, which are not ticks of one "
-        f"question. {fix}. If they are {TALLIES}."
-    )
+    if (found := _ticks(table)) is None:
+        raise Misreading(
+            f"{source} has {examples(table.columns, 8)} under label, which are not ticks of one "
+            f"question. {fix}. If they are {TALLIES}."
+        )
+    names = table.columns.to_numpy()
+    chosen = [
+        _several(names[on]) if any(filled) else None for on, filled in zip(*found, strict=True)
+    ]
+    return nested.like(table.iloc[:, 0], chosen)
+
+
+def are_ticks(table: pd.DataFrame, check_all: bool) -> bool:
+    """Whether columns are one question's boxes, rather than several answers of yes or no."""
+    if (found := _ticks(table)) is None:
+        return False
+    on, filled = (marks[found[1].any(1)] for marks in found)
+    sparse = (on == filled).all() and not filled.all()
+    return bool(check_all or sparse or 10 * (on.sum(1) != 1).sum() <= len(on))
+
+
+def _ticks(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
+    """Which cells are ticked and which are filled, if the columns hold nothing but ticks."""
     if any(nested.holds(column, list, dict) for _, column in table.items()):
-        raise problem
+        return None
     marks = np.column_stack([values.each_distinct(c, values.key) for _, c in table.items()])
     filled = ~np.isin(marks, BLANK)
-    # Where only the chosen cell is filled, it may hold anything: its name, say, or the key 0.
-    lone = filled.sum(1).max(initial=0) == 1
-    on = filled if lone else ~np.isin(marks, UNTICKED)
-    if any(len(set(mark[rows])) > 1 for mark, rows in zip(marks.T, on.T, strict=True)):
-        raise problem
-    if (filled & ~on).any() and not np.isin(marks[on], TICKED).all():  # a comment beside a "no"
-        raise problem
-    names = table.columns.to_numpy()
-    chosen = [_several(names[row]) if any(f) else None for row, f in zip(on, filled, strict=True)]
-    return nested.like(table.iloc[:, 0], chosen)
+
+    def uniform(on: np.ndarray) -> bool:
+        return all(len(set(mark[rows])) < 2 for mark, rows in zip(marks.T, on.T, strict=True))
+
+    # Where only chosen cells are filled, they may hold anything: their name, say, or the key 0.
+    if uniform(filled) and (filled.sum(1) == 1).any():
+        return filled, filled
+    on = ~np.isin(marks, UNTICKED)
+    comment = (filled & ~on).any() and not np.isin(marks[on], TICKED).all()  # beside a "no"
+    return (on, filled) if uniform(on) and not comment else None
+
+
+def note_unticked(answers: int, count: bool, audit: Audit) -> None:
+    fates = {True: "count as no to every option", False: "are left out, as not seen"}
+    if answers:
+        audit.note(
+            f"Answers with no box ticked ({answers:,}) {fates[count]}. With "
+            f"count_unticked={str(not count).lower()} they {fates[not count]}."
+        )
 
 
 def look_like_tallies(table: pd.DataFrame) -> bool:

@@ -1,15 +1,13 @@
 """All the sources that a path names, as one table with a row per answer."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from nutmeg_pyro.data.reading import options, sources, values
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import FILE, FOLDER, Misfit
-from nutmeg_pyro.data.reading.feedback import advice
+from nutmeg_pyro.data.reading.columns import FILE, FOLDER, Misreading
 from nutmeg_pyro.data.reading.layouts import platforms
 from nutmeg_pyro.data.reading.layouts.shape import CONTENT, Shape
 from nutmeg_pyro.data.reading.sources.grids import Dialect
@@ -43,27 +41,23 @@ def answers(found: list[Any], shape: Shape, dialect: Dialect, audit: Audit) -> p
     parts: list[pd.DataFrame] = []
     by_file = any(column.key == FILE for column in shape.ids.get("annotator", []))
     if by_file and len(found) > 1 and len({os.path.basename(str(f)) for f in found}) == 1:
-        raise DataError(f"The files all have one name, so it is no annotator's; try {FOLDER}.")
+        raise Misreading(f"The files all have one name, so it is no annotator's; try {FOLDER}.")
     for source in found:
         name = sources.describe(source)
-        try:
-            table = sources.load(source, shape.request, dialect, audit)
-            for role in shape.numbered(table):
-                if len(found) > 1:
-                    raise DataError(
-                        f"Row numbers cannot name the {role}s of several files; set {role}=."
-                    )
-                if role == "item" and options.RESPONDENT.key in table:
-                    raise DataError(
-                        f"{name} has a column of annotators, so its rows are people and not items. "
-                        "Set layout=per_annotator, with item_columns= for annotator_columns=."
-                    )
-                if dialect.header:
-                    audit.note(f"The {role}s are row numbers; {role}= can name a column of IDs.")
-            parts.append(shape.rows(table, name, audit))
-        except Misfit as error:
-            sample = sources.load(source, replace(shape.request, sample=True), dialect, Audit())
-            raise advice.explained(error, sample, shape, several=len(found) > 1) from None
+        table = sources.load(source, shape.request, dialect, audit)
+        for role in shape.numbered(table):
+            if len(found) > 1:
+                raise DataError(
+                    f"Row numbers cannot name the {role}s of several files; set {role}=."
+                )
+            if role == "item" and options.RESPONDENT.key in table:
+                raise Misreading(
+                    f"{name} has a column of annotators, so its rows are people and not items, as "
+                    "in layout=per_annotator."
+                )
+            if dialect.header:
+                audit.note(f"The {role}s are row numbers; {role}= can name a column of IDs.")
+        parts.append(shape.rows(table, name, audit))
     for role in ("item", "annotator"):
         if len({part[role].dtype for part in parts}) > 1:
             parts = [part.assign(**{role: values.texts(part[role])}) for part in parts]

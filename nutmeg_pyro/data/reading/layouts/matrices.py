@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.reading import values
 from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.data.reading.columns import Heading, Misreading
 from nutmeg_pyro.data.reading.layouts import choices, platforms
-from nutmeg_pyro.errors import DataError, examples
+from nutmeg_pyro.errors import examples
 
 #: What pandas and R call the row index that they saved.
 INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__|level_0")
@@ -20,34 +21,59 @@ LONG_RUN = 12  # more consecutive numbers than a rating scale has
 
 
 def answer_columns(
-    table: pd.DataFrame,
-    names: list[str],
-    named: Sequence[str],
-    role: str,
-    questions: Mapping[str, str],
-    audit: Audit,
+    table: pd.DataFrame, headings: list[Heading], named: Sequence[str], role: str, audit: Audit
 ) -> list[str]:
-    """`names` less row indexes and a survey's metadata, unless those were `named` one by one."""
-    if role == "item" and (ids := [n for n in names if n.lower() == "item" and n not in named]):
-        raise DataError(
+    """These columns less row indexes and a survey's own, unless those were `named` one by one."""
+    if role == "item" and (ids := [h for h in headings if h.lower() == "item" and h not in named]):
+        raise Misreading(
             f"layout=per_annotator needs a column per item, but {ids[0]!r} is a column of items. "
             "Set layout=long or layout=wide, or choose the columns with item_columns=."
         )
+    some_closed = any(h.closed and not platforms.is_metadata(h) for h in headings)
+
+    def extra(h: Heading) -> bool:
+        return (some_closed and not h.closed) or any(map(platforms.is_metadata, [h, h.question]))
+
     others = [
-        name
-        for name in names
-        if name not in named
-        and (
-            _is_index(table[name])
-            or (role == "item" and any(map(platforms.is_metadata, [name, questions.get(name, "")])))
-        )
+        str(h)
+        for h in headings
+        if h not in named and (_is_index(table[h]) or (role == "item" and extra(h)))
     ]
     if others:
         audit.note(
             f"These columns are not read as {role}s: {examples(others, 30)}. To keep one, name "
             f"it in {role}_columns."
         )
-    return [name for name in names if name not in others]
+    return [str(heading) for heading in headings if heading not in others]
+
+
+def fill_boxes(
+    answers: np.ndarray, headings: list[Heading], count: bool | None, audit: Audit
+) -> bool:
+    """Write yes and no in a question's column per box, where only ticks were recorded."""
+    groups: dict[str, list[int]] = {}
+    for n, heading in enumerate(headings):
+        groups.setdefault(heading.group, []).append(n)
+
+    def is_box(n: int) -> bool:
+        mark, *more = set(map(str, answers[:, n])) - {""} or {""}
+        return not more and (mark.isdecimal() or headings[n].question.endswith(mark))
+
+    questions = [
+        own for name, own in groups.items() if name and len(own) > 1 and all(map(is_box, own))
+    ]
+    if not questions:
+        return False
+    ticked = answers != ""
+    empty = np.column_stack([ticked.any(1) & ~ticked[:, own].any(1) for own in questions])
+    if count is None:  # if most are empty, each person was probably shown only some
+        count = bool(2 * empty.sum() <= ticked.any(1).sum() * len(questions))
+    for own, none in zip(questions, empty.T, strict=True):
+        seen = ticked[:, own].any(1) | (none & count)
+        answers[:, own] = np.where(ticked[:, own], "yes", np.where(seen, "no", "")[:, None])
+    audit.note(f"Boxes such as {examples([headings[questions[0][0]]])} are read as yes or no.")
+    choices.note_unticked(int(empty.sum()), count, audit)
+    return True
 
 
 def _is_index(column: pd.Series) -> bool:
@@ -105,7 +131,7 @@ def check_columns(
         for name, counts in zip(names, used, strict=True)
         if 2 * sum(n for answer, n in counts.items() if users[answer] == 1) > counts.total()
     }
-    fix = f"Name the {role}s' columns with {role}_columns=, or give '*' if they all are."
+    fix = f"Name the {role}s with {role}_columns= ('*' for all), or the others with exclude=."
     # A survey's questions may each have their own options, but annotators share theirs.
     remarks = [
         name
@@ -113,7 +139,7 @@ def check_columns(
         if role == "annotator" and all(users[a] == 1 and any(map(str.isalpha, a)) for a in counts)
     ]
     if remarks:
-        raise DataError(
+        raise Misreading(
             f"{source} has columns that share no answer with the others ({examples(remarks)}). "
             + fix
         )

@@ -1,13 +1,13 @@
-"""What platforms add to their exports: columns of their own, rows of headings, repeated tasks."""
+"""What platforms add to their exports: columns of their own, and repeated tasks."""
 
 import re
+from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.reading import nested, values
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import KEY, Column
+from nutmeg_pyro.data.reading.columns import KEY, POSITION, Column
 from nutmeg_pyro.errors import DataError, examples
 
 #: Columns that describe a response and answer nothing, in lower case and without punctuation.
@@ -17,7 +17,9 @@ METADATA = re.compile(
     "|finished|recipient(lastname|firstname|email)|external(data)?reference|userlanguage"
     "|location(latitude|longitude|accuracy)|distributionchannel"
     # Google Forms and Microsoft Forms
-    "|timestamp|email(address)?|(user)?name|totalscore|id|(start|completion|lastmodified)time"
+    "|timestamp|email(address)?|(user)?name|(total)?score|id|(start|completion|lastmodified)time"
+    # SurveyMonkey
+    "|(respondent|collector)id|(first|last)name|customdata\\d*"
     # Polis, and Prolific's parameters
     "|participant|xid|groupid|n(comments|votes|agree|disagree)|prolificpid|studyid|sessionid"
 )
@@ -26,9 +28,12 @@ EXTRAS = re.compile(
     r"^Q_[A-Z][A-Za-z]{2}|_TEXT$|_DO(_|$)|_(First Click|Last Click|Page Submit|Click Count)$"
     r"| \[(Score|Feedback)\]$"
 )
-IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']""")  # in single quotes in the legacy format
-SENTENCE = re.compile(r"\S \S+ \S|[?？]|\S{12}")
-RESPONDENTS = ("ResponseId", "Response ID", "participant", "Participant id", KEY)
+RESPONDENTS = ("ResponseId", "Response ID", "Respondent ID", "participant", "Participant id", KEY)
+#: When an answer was last changed, or else given.
+TIMES = (
+    *("updated_at", "created_at", "SubmitTime", "ASSIGNMENT:submitted", "_timestamp"),
+    *("RecordedDate", "EndDate", "End Date", "Completion time", "Timestamp"),
+)
 LABEL_STUDIO = "annotation_id"  # a column of each of its exports
 
 #: Per platform: a column that marks its exports, and those that show a task's content.
@@ -40,69 +45,26 @@ CONTENT_COLUMNS = [
 ]
 
 
-def statuses(label: str) -> dict[Column, list[str]]:
-    """Columns whose values mark answers that the platform itself does not count."""
-    passed = ["ignore"] if label == "answer" else ["ignore", "reject"]  # Prodigy's
-    question = label.removesuffix(".value")
-    argilla = ((f"{question}.status", question if question != label else f"{label}.users"),)
-    return {
-        Column("drop", ("AssignmentStatus",), False): ["Rejected"],
-        Column("drop", (), False, (("was_cancelled", LABEL_STUDIO),)): ["true"],
-        Column("drop", ("DistributionChannel",), False): ["preview", "test"],
-        Column("drop", (), False, (("Status", "ResponseId"),)): ["Survey Preview", "Spam"],
-        Column("drop", (), False, (("answer", "accept"), ("answer", "_task_hash"))): passed,
-        Column("drop", (), False, argilla): ["discarded", "draft"],
-    }
-
-
-def note_statuses(table: pd.DataFrame, label: str, audit: Audit) -> None:
-    for column, doubtful in statuses(label).items():
-        name = column.key
-        if name not in table or nested.holds(table[name], list, dict):
-            continue
-        if found := [value for value in doubtful if values.is_among(table[name], [value]).any()]:
-            audit.note(
-                f"Answers whose {name} is {' or '.join(found)} are kept; "
-                f"drop={{{name}:[{','.join(found)}]}} drops them."
-            )
-
-
-def squeezed(name: object) -> str:
-    return re.sub(r"[\W_]", "", str(name)).casefold()
-
-
 def is_metadata(name: str) -> bool:
-    return bool(METADATA.fullmatch(squeezed(name)) or EXTRAS.search(name))
+    return bool(METADATA.fullmatch(values.squeezed(name)) or EXTRAS.search(name))
 
 
-def without_headings(
-    table: pd.DataFrame, items: list[str], audit: Audit
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """`table` less a survey's further rows of headings, and the question of each column."""
-    top = [[values.as_text(cell) for cell in row] for row in table.head(2).to_numpy(object)]
-    codes = [n for n, row in enumerate(top) if any(map(IMPORT_ID.match, row))]
-    headings = top[: codes[0] + 1] if codes else top[: _asks(table, items)]
-    if not headings:
-        return table, {}
-    # Exports that were pasted together repeat them.
-    first = values.texts(table.iloc[:, 0]).to_numpy()
-    again = np.isin(first, [row[0] for row in headings])
-    again[again] = [list(map(values.as_text, r)) in headings for r in table[again].to_numpy(object)]
-    questions = {} if codes[:1] == [0] else dict(zip(table.columns, top[0], strict=True))
-    return audit.drop(table, again, "row of headings"), questions
+def final_answer(label: Column) -> list[Column]:
+    """Beside `tone.yes` and `tone.no`, Potato's `tone` settles an answer that was changed."""
+    stem = label.key.removesuffix(".*")
+    return [Column("status", (stem,), False)] if stem != label.key and "." not in stem else []
 
 
-def _asks(table: pd.DataFrame, items: list[str]) -> bool:
-    """Whether the first row holds questions: it names an ID, or nobody answers in its words."""
-    if len(table) < 2:
-        return False
-    if any(squeezed(cell) == "responseid" for cell in table.iloc[0]):
-        return True
-    if "StartDate" in table and squeezed(table["StartDate"].iloc[0]) == "startdate":
-        return True
-    cells = table[items].head(nested.SAMPLE_ROWS).map(values.as_text).to_numpy()
-    own = {text for text in cells[0] if SENTENCE.search(text)} - {*cells[1:].ravel()}
-    return len(own) == len(items) > 1
+def found_from_votes(names: list[str], header: Sequence[str], audit: Audit) -> list[str]:
+    """Those of `names` that are Polis's groups."""
+    polis = not {"participant", "voter-id"}.isdisjoint(header)
+    found = [name for name in names if polis and values.key(name) == "group-id"]
+    if found:
+        audit.note(
+            "Polis made group-id by clustering these same votes, so its groups would differ even "
+            "if everyone tossed coins. They are described, but not tested."
+        )
+    return found
 
 
 def contents(table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -111,6 +73,7 @@ def contents(table: pd.DataFrame) -> dict[str, pd.Series]:
         for name in names if mark in table else []:
             found = [table[n] for n in Column("item", (name,)).among(table.columns)]
             if found and not any(nested.holds(column, list, dict) for column in found):
+                found += [table[POSITION]] if POSITION in table else []
                 return {name: values.joined(list(map(values.texts, found)))}
     return {}
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,9 @@ import pandas as pd
 from nutmeg_pyro.data.cleaning import spelling
 from nutmeg_pyro.data.reading import nested, values
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import Column, Misfit, Request, starred
-from nutmeg_pyro.data.reading.layouts import choices, matrices, platforms
+from nutmeg_pyro.data.reading.columns import POSITION, Column, Heading, Misfit, Request, matched
+from nutmeg_pyro.data.reading.layouts import choices, filters, matrices, platforms, slots
+from nutmeg_pyro.data.reading.layouts.filters import Filter
 from nutmeg_pyro.errors import DataError, counted, examples
 
 TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
@@ -27,47 +27,53 @@ class Shape:
     across: str | None  # the other one, which columns are
     answers: list[Column]  # none stands for every column that has no other use
     carried: Mapping[str, Column]  # copied through, under these names
-    keep: Mapping[str, Any]
-    drop: Mapping[str, Any]
+    filters: list[Filter]
+    excluded: list[Column]
     checks: list[Column]  # read only to be warned of
+    check_all: bool
+    count_unticked: bool | None
 
     @cached_property
     def others(self) -> list[Column]:
         columns = [column for role in self.ids.values() for column in role]
-        columns += [Column("keep", (name,)) for name in self.keep]
-        columns += [Column("drop", (name,)) for name in self.drop]
-        return [*columns, *self.carried.values()]
+        columns += [rule.column for rule in self.filters]
+        return [*columns, *self.carried.values(), *self.excluded]
 
     @cached_property
     def request(self) -> Request:
         rest = not self.answers or any(column.key == "*" for column in self.answers)
-        return Request([*self.others, *self.answers, *self.checks], rest)
+        return Request([*self.others, *self.answers, *self.checks], rest, self.across == "item")
 
     def rows(self, table: pd.DataFrame, source: str, audit: Audit) -> pd.DataFrame:
         """The item, annotator and label of each answer, with what is carried along."""
-        names = self._answer_names(table)
-        asked = names if self.across == "item" else []
-        table, questions = platforms.without_headings(table, asked, audit)
+        if not self.across and len(self.answers) == 1:
+            table = slots.stacked(table, self.answers[0], self.others, self.check_all, audit)
+        headings = {n: Heading(n) for n in table} | {
+            n: h for n, h in audit.headings.items() if n == h and n in table
+        }
+        names = self._answer_names(list(headings.values()))
         if self.across:
-            named = [column.key for column in self.answers]
-            names = matrices.answer_columns(table, names, named, self.across, questions, audit)
+            named, own = [c.key for c in self.answers], [headings[name] for name in names]
+            names = matrices.answer_columns(table, own, named, self.across, audit)
         if not names:
             option = f"{self.across}_columns" if self.across else "label"
             raise Misfit(source, [*self.answers, Column(option, ("*",))][0], table.columns)
-        if not self.across:
-            table = self._unnested(table, names, source, audit)
-        table = self._without_total(self._filtered(table, audit), names, audit)
+        table = self._unnested(table, names, source, audit)
+        for rule in self.filters:
+            table = audit.drop(table, rule.fails(table[rule.column.key], audit), rule.reason)
+        filters.note_statuses(table, "" if self.across else self.answers[0].key, "row", audit)
+        table = self._without_total(table, names, audit)
         frame = pd.DataFrame(
             {role: _ids([table[name] for name in self._names(role, table)], table.index)
              for role in self.ids}
-            | {name: table[c.key] for name, c in self.carried.items() if c.key in table}
+            | {name: values.joined([table[n] for n in found])
+               for name, column in self.carried.items() if (found := column.among(table.columns))}
         )  # fmt: skip
         if self.across:
-            frame = self._melted(frame, matrices.cells(table, names, source), names, source, audit)
-            if questions:
-                frame = frame.assign(text=frame["item"].map(questions))
+            cells = matrices.cells(table, names, source)
+            frame = self._melted(frame, cells, [headings[name] for name in names], source, audit)
         else:
-            frame = frame.assign(label=self._labels(table[names], source))
+            frame = frame.assign(label=self._labels(table, names, source))
             if platforms.CONTENT_COLUMNS[0] in self.checks:
                 frame = frame.assign(
                     **{CONTENT + k: v for k, v in platforms.contents(table).items()}
@@ -79,71 +85,102 @@ class Shape:
         return [role for role in self.ids if self.across and not self._names(role, table)]
 
     def _names(self, role: str, table: pd.DataFrame) -> list[str]:
-        return [name for column in self.ids[role] for name in column.among(table.columns)]
+        """A slot that fills no role of its own is part of the item."""
+        names = [name for column in self.ids[role] for name in column.among(table.columns)]
+        spare = POSITION in table and all(column.key != POSITION for column in self.others)
+        return names + [POSITION] * (spare and role == "item" and bool(names))
 
-    def _answer_names(self, table: pd.DataFrame) -> list[str]:
-        used = {name for column in self.others for name in column.among(table.columns)}
-        found = {name for column in self.answers for name in column.among(table.columns)}
+    def _answer_names(self, headings: list[Heading]) -> list[str]:
+        used = {name for column in self.others for name in column.among(headings)}
+        found = {name for column in self.answers for name in column.among(headings)}
         if not self.across:  # a label's own column may also filter
             used -= {column.key for column in self.answers}
-        return [name for name in table if name not in used and (name in found or not self.answers)]
+        return [str(h) for h in headings if h not in used and (h in found or not self.answers)]
 
     def _unnested(
         self, table: pd.DataFrame, names: list[str], source: str, audit: Audit
     ) -> pd.DataFrame:
-        for role, (column, *_) in self.ids.items():
-            if not self._names(role, table):
-                objects = nested.opened(table[names[0]])
-                if len(names) > 1 or not nested.holds(objects, dict):
-                    raise Misfit(source, column, table.columns)
-                top = [c for c in objects.head(nested.SAMPLE_ROWS) if isinstance(c, dict)]
-                if choices.look_like_tallies(pd.DataFrame(top)):
-                    audit.note(f"The values of {names[0]!r} look like {choices.TALLIES}.")
-                table = nested.unkeyed(table.assign(**{names[0]: objects}), names[0], column.key)
-        items, people = self._names("item", table), self._names("annotator", table)
+        """A row per record, where IDs come in lists or are the keys or positions of the answers."""
+
+        def ids() -> list[str]:
+            return [name for role in self.ids for name in self._names(role, table)]
+
+        people = self._names("annotator", table) if not self.across else []
         # An item's text may look like a list, so only one that is a list is opened.
         arrays = [name for name in table if nested.holds(table[name], np.ndarray)]
         top = table[people].head(nested.SAMPLE_ROWS)
         written = [name for name in people if any(str(v).startswith("[") for v in top[name])]
         opened = {name: nested.opened(table[name], name in written) for name in arrays + written}
         table = table.assign(**opened)
-        if len(items) == len(people) == len(names) == 1:
-            table = nested.with_comma_lists(table, [*items, *people, *names], audit)
-        return nested.unnested(table, [*items, *people], names, source)
+        if len(ids()) == 2 and len(people) == len(names) == 1:
+            table = nested.with_comma_lists(table, [*ids(), *names], audit)
+        for column in (column for role in self.ids.values() for column in role if column.deferred):
+            if not column.among(table.columns):
+                table = nested.unnested(table, ids(), names, source)
+                cells = nested.opened(table[names[0]], eager=column.key == POSITION)
+                if len(names) > 1 or not nested.holds(
+                    cells, list if column.key == POSITION else dict
+                ):
+                    raise Misfit(source, column, table.columns)
+                objects = [c for c in cells.head(nested.SAMPLE_ROWS) if isinstance(c, dict)]
+                if choices.look_like_tallies(pd.DataFrame(objects)):
+                    audit.note(f"The values of {names[0]!r} look like {choices.TALLIES}.")
+                table = nested.unkeyed(table.assign(**{names[0]: cells}), names[0], column.key)
+        # A filter on another field of the answers' own records chooses among those records.
+        outer = names[0].partition(".")[0] + "."
+        chosen_by = [key for rule in self.filters if (key := rule.column.key).startswith(outer)]
+        return nested.unnested(
+            table, ids() + [k for k in chosen_by if k not in names], names, source
+        )
 
-    def _labels(self, table: pd.DataFrame, source: str) -> pd.Series:
-        patterns = [column.key for column in self.answers if "*" in column.key]
-        if table.shape[1] == 1:
-            label = choices.answers(table.iloc[:, 0], source)
-            if not patterns or not choices.is_lone_tick(table.columns[0], values.texts(label)):
-                return label
-        options = [next(filter(None, (starred(p, n) for p in patterns)), n) for n in table]
-        fix = "Choose one with label=, or set layout=wide or layout=per_annotator"
-        return choices.ticked(table.set_axis(options, axis=1), source, fix)
+    def _labels(self, table: pd.DataFrame, names: list[str], source: str) -> pd.Series:
+        patterns = [c.key for c in self.answers if "*" in c.key and c.key not in names]
+        label = choices.answers(table[names[0]], source) if len(names) == 1 else None
+        if label is None or (patterns and choices.is_lone_tick(names[0], values.texts(label))):
+            found = [
+                next(filter(None, (matched(p, name) for p in patterns)), None) for name in names
+            ]
+            parts = [" ".join(m.groups()).strip(" *") if m else "" for m in found]
+            options = [part or name for part, name in zip(parts, names, strict=True)]
+            label = choices.ticked(
+                table[names].set_axis(options, axis=1), source, "Choose one with label="
+            )
+        for name in (c.key for c in platforms.final_answer(self.answers[0]) if c.key in table):
+            settles = (values.texts(table[name]) != "") & ~label.map(lambda c: isinstance(c, str))
+            label = label.mask(settles, table[name])
+        if (
+            self.check_all and "answer" in table and names == ["accept"]
+        ):  # Prodigy's: it was submitted
+            none = label.isna() & values.is_among(table["answer"], ["accept"])
+            label = nested.like(
+                label, [() if n else cell for n, cell in zip(none, label, strict=True)]
+            )
+        return label
 
     def _melted(
-        self, frame: pd.DataFrame, cells: np.ndarray, names: list[str], source: str, audit: Audit
+        self,
+        frame: pd.DataFrame,
+        cells: np.ndarray,
+        headings: list[Heading],
+        source: str,
+        audit: Audit,
     ) -> pd.DataFrame:
-        (down,), across = self.ids, str(self.across)
-        matrices.check_columns(cells, names, across, bool(self.answers), source, audit)
+        (down,), across, names = self.ids, str(self.across), list(map(str, headings))
         if across == "annotator":
             matrices.check_ends(cells, frame.index, audit)
+        elif matrices.fill_boxes(cells, headings, self.count_unticked, audit) and self.check_all:
+            raise DataError(
+                f"label_separator does not apply to {source}, which has a column per box."
+            )
+        matrices.check_columns(cells, names, across, bool(self.answers), source, audit)
         row, column = np.nonzero(cells != "")
         audit.left_out[f"{down} without annotations"] += len(frame) - len(np.unique(row))
-        headings = values.texts(pd.Series(names, name=across)).array
-        return frame.iloc[row].assign(**{across: headings[column]}, label=cells[row, column])
-
-    def _filtered(self, table: pd.DataFrame, audit: Audit) -> pd.DataFrame:
-        for name, wanted in self.keep.items():
-            kept = values.is_among(table[name], values.listed(wanted))
-            if len(table) and not kept.any():
-                audit.note(f"keep matches no row; {name} holds {examples(table[name].unique())}.")
-            table = audit.drop(table, ~kept, f"filtered by {name}")
-        for name, unwanted in self.drop.items():
-            dropped = values.is_among(table[name], values.listed(unwanted))
-            table = audit.drop(table, dropped, f"filtered by {name}")
-        platforms.note_statuses(table, self.answers[0].key if self.answers else "", audit)
-        return table
+        added = {across: values.texts(pd.Series(names, name=across)).array[column]}
+        if across == "item" and any(
+            h.question and not h.startswith(f"{h.question} (") for h in headings
+        ):
+            added["text"] = pd.array([heading.question for heading in headings], str)[column]
+        return frame.iloc[row].assign(**added, label=cells[row, column])
 
     def _without_total(self, table: pd.DataFrame, answers: list[str], audit: Audit) -> pd.DataFrame:
         """Drop a last row headed 'Total' that cannot be an annotation."""

@@ -20,13 +20,11 @@ from nutmeg_pyro.data import limits
 from nutmeg_pyro.data.reading import nested
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import Request
+from nutmeg_pyro.data.reading.sources.headings import HEADER_ROWS, Row, merged
 from nutmeg_pyro.errors import DataError
 
 DELIMITERS = ",\t;|"
-HEADER_ROWS = 50  # how far down a header may be
 CHUNK_CELLS = 500_000
-
-Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -115,17 +113,17 @@ def as_table(
     if not any(map(_filled, top)):
         raise DataError(f"{source} is empty; give a table with a row per annotation.")
     if has_header:
-        at = max(range(len(top)), key=lambda n: _header_rank(top[n], request))
-        header, start = top[at], at + 1
-        first = start + 1
+        at = _header_at(top, request)
+        (header, further), start, first = merged(top[at], top[at + 1 :], request), at + 1, at + 2
     else:
-        header = [str(n + 1) for n in range(max(map(len, top)))]
+        header, further = merged([str(n + 1) for n in range(max(map(len, top)))], [], request)
         at = start = next((n for n, row in enumerate(top) if not _is_title(row, top)), 0)
         # Rows are items here, and take their lines' numbers, counted from below any title.
         first = start + 1
         if any(map(_filled, top[:at])):
             first, start = 1, next((n for n in range(at, len(top)) if _filled(top[n])), at)
     located = request.locate(header, source)
+    audit.headings = {name: header[n] for name, n in located.items()}
     audit.left_out["above the table"] += sum(map(_filled, top[:at]))
     # In a wide table every cell counts, so none may lie under a blank heading.
     nameless = [n for n, cell in enumerate(header) if request.rest and n and not cell.strip()]
@@ -136,8 +134,10 @@ def as_table(
         for number, row in enumerate(rows, first):
             if not (row and row[0].strip()) and not _filled(row):
                 audit.left_out["empty row"] += 1
-            elif row == header and has_header:
+            elif row == top[at] and has_header:
                 audit.left_out["repeated header"] += 1
+            elif row in further:
+                audit.left_out["row of headings"] += 1
             else:
                 if len(row) != width or nameless:
                     row += [""] * (width - len(row))
@@ -149,7 +149,7 @@ def as_table(
                 row.append(number)  # type: ignore[arg-type]
                 yield take(row)
 
-    records, parts = body(chain(top[start:], rows)), []
+    records, parts = body(chain(map(list, top[start:]), rows)), []
     records = islice(records, nested.SAMPLE_ROWS if request.sample else None)
     while chunk := list(islice(records, CHUNK_CELLS // (len(located) + 1) + 1)):
         cells = np.array(chunk, dtype=object)
@@ -172,9 +172,11 @@ def _is_title(row: Row, top: list[Row]) -> bool:
     return bool(phrase) and sum(other.count(row[0]) for other in top) == 1
 
 
-def _header_rank(row: Row, request: Request) -> tuple[bool, int, int]:
+def _header_at(top: list[Row], request: Request) -> int:
     """The first row that has what was asked for; failing that, the likeliest one to quote."""
-    filled = sum(bool(cell.strip()) for cell in row)
-    if request.fits(row) and filled > 1:
-        return True, request.matches(row), 0
-    return False, request.matches(row), filled
+    filled = [[n for n, cell in enumerate(row) if cell.strip()] for row in top]
+    fitting = [n for n, row in enumerate(top) if len(filled[n]) > 1 and request.fits(row)]
+    first, *others = fitting or [n for n, cells in enumerate(filled) if cells]
+    # Only a title can lie above it, and is narrower. An answer may be any word, "Worker" too.
+    rows = [first, *(n for n in others if filled[n][-1] > filled[first][-1])]
+    return max(rows, key=lambda n: (request.matches(top[n]), not fitting and filled[n][-1]))

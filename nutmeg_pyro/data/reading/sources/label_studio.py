@@ -4,14 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import Request
+from nutmeg_pyro.data.reading.columns import Misreading, Request
 from nutmeg_pyro.data.reading.layouts.choices import taxonomy_paths
 from nutmeg_pyro.data.reading.layouts.platforms import LABEL_STUDIO
 from nutmeg_pyro.data.reading.values import listed
 from nutmeg_pyro.errors import DataError, examples
 
 Record = dict[str, Any]
-KINDS = ("choices", "rating", "number", "taxonomy")
+#: The kinds of result that can be labels, each with the field that holds its answer.
+KINDS = {kind: kind for kind in ("choices", "rating", "number", "taxonomy")} | {
+    "pairwise": "selected"
+}
 
 
 def is_task(record: Record) -> bool:
@@ -42,25 +45,23 @@ def flattened(tasks: list[Record], path: Path, request: Request, audit: Audit) -
                 "item": task.get("id"),
                 "annotator": who.get("id") if isinstance(who, dict) else who,
                 LABEL_STUDIO: annotation.get("id"),
+                "updated_at": annotation.get("updated_at") or annotation.get("created_at"),
             }
             answers: dict[str, list[Any]] = {}
             for result in annotation.get("result") or []:
                 if (kind := result.get("type")) in KINDS:
-                    value = result["value"].get(kind)
+                    value = result["value"].get(KINDS[kind])
                     kinds[result["from_name"]] = kind
                     picked = taxonomy_paths(value) if kind == "taxonomy" else listed(value)
                     answers.setdefault(result["from_name"], []).extend(picked)
             fields = ids | task["data"] | {name: ids[name] for name in ids.keys() & usual}
             records.append((fields, answers))
-    if not kinds:
+    if not kinds and not request.sample:
         raise DataError(f"{path} has no submitted choices or ratings; export a labelled project.")
     questions = [name for name, kind in kinds.items() if kind != "taxonomy"] or list(kinds)
     asked = next((column for column in request.columns if column.option == "label"), None)
-    if len(questions) > 1 and asked and not asked.find(list(kinds)):
-        raise DataError(
-            f"{path} has several questions ({examples(kinds)}). Choose one with label= "
-            "(data.label on the command line)."
-        )
+    if len(questions) > 1 and asked and not asked.find(list(kinds)) and not request.sample:
+        raise Misreading(f"{path} has several questions ({examples(kinds)}); choose with label=.")
     # The answer replaces any field of the task that has the same name.
     names = ({"label": questions[0]} if len(questions) == 1 else {}) | {
         name: name for name in kinds

@@ -18,6 +18,7 @@ from nutmeg_pyro.data.reading import nested
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import FILE, FOLDER, Request
 from nutmeg_pyro.data.reading.sources.grids import Dialect, read_delimited
+from nutmeg_pyro.data.reading.sources.headings import requested
 from nutmeg_pyro.data.reading.sources.records import read_json
 from nutmeg_pyro.data.reading.sources.workbooks import read_workbook
 from nutmeg_pyro.errors import DataError, examples
@@ -44,7 +45,11 @@ def expand(sources: Any, audit: Audit | None = None, format: str | None = None) 
             yield source
             continue
         name = os.path.expanduser(str(source))
-        for found in [name] if os.path.exists(name) else sorted(glob.glob(name)) or [name]:
+        pattern = re.sub(
+            r"(?<=[/\\])\*\*$", "", name
+        )  # a folder is read with its subfolders anyway
+        matches = [name] if os.path.exists(name) else sorted(glob.glob(pattern, recursive=True))
+        for found in matches or [name]:
             if os.path.isdir(found) and format != "huggingface" and not _is_dataset(Path(found)):
                 yield from _files_in(Path(found), audit or Audit(), format)
             elif found == name or not Path(found).name.startswith("~$"):  # Excel's lock file
@@ -111,19 +116,17 @@ def load(source: Any, request: Request, dialect: Dialect, audit: Audit) -> pd.Da
 
 def _load(source: Any, request: Request, dialect: Dialect, audit: Audit) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
-        header = list(map(str, source.columns))
-        located = request.locate(header, describe(source))
-        table = source.iloc[:, list(located.values())].set_axis(list(located), axis=1)
-        return nested.followed(table, request, header, describe(source))
+        top = source.head(nested.SAMPLE_ROWS)
+        return requested(top, lambda n: source.iloc[:, n], request, describe(source), audit)
     if not isinstance(source, str):
         if not type(source).__module__.startswith("datasets."):
             raise DataError(f"path is {source!r}; give a file, a list of files or a data set.")
-        return _from_dataset(source, request, describe(source))
+        return _from_dataset(source, request, describe(source), audit)
 
     path, kind = Path(source), str(format_of(source, dialect))
     if kind == "huggingface":
         audit.files.append(source)
-        return _from_dataset(_open_dataset(source, dialect.sheet), request, source)
+        return _from_dataset(_open_dataset(source, dialect.sheet), request, source, audit)
     if not path.exists():
         raise DataError(f"There is no file {source!r}; check the path from {Path.cwd()}.")
     if dialect.format is None and path.suffix.lower() in UNREADABLE:
@@ -132,9 +135,7 @@ def _load(source: Any, request: Request, dialect: Dialect, audit: Audit) -> pd.D
     limits.check_bytes(path, path.stat().st_size)
     readers = {"csv": read_delimited, "xlsx": read_workbook, "json": read_json}
     try:
-        if kind == "parquet":
-            return _read_parquet(path, request)
-        return readers[kind](path, request, dialect, audit)
+        return readers.get(kind, _read_parquet)(path, request, dialect, audit)
     except (DataError, MemoryError):
         raise
     except Exception as error:  # each parser has its own ways of saying that a file is damaged
@@ -144,24 +145,25 @@ def _load(source: Any, request: Request, dialect: Dialect, audit: Audit) -> pd.D
         ) from error
 
 
-def _read_parquet(path: Path, request: Request) -> pd.DataFrame:
+def _read_parquet(path: Path, request: Request, _: Dialect, audit: Audit) -> pd.DataFrame:
     with pq.ParquetFile(path) as file:
-        header = file.schema_arrow.names
-        located = request.locate(header, str(path))
-        limits.check_entries(str(path), file.metadata.num_rows * len(located), "Split the file.")
-        table = file.read(list({header[n]: None for n in located.values()}))
-    return nested.followed(_from_arrow(table, header, located), request, header, str(path))
+        names, size = file.schema_arrow.names, file.metadata.num_rows
+        top = next(file.iter_batches(nested.SAMPLE_ROWS), file.schema_arrow.empty_table())
+        taken = len(names) if request.rest else request.matches(names)
+        limits.check_entries(str(path), size * taken, "Split the file.")
+        table = pd.concat(map(_from_arrow, top.columns), axis=1).set_axis(names, axis=1)
+        return requested(
+            table, lambda n: _from_arrow(file.read([names[n]])[names[n]]), request, str(path), audit
+        )
 
 
-def _from_arrow(table: pa.Table, header: list[str], located: dict[str, int]) -> pd.DataFrame:
-    def converted(column: pa.ChunkedArray) -> pd.Series:
-        # Integers beside nulls would otherwise become floats, and long IDs would merge.
-        if pa.types.is_nested(column.type):
-            return pd.Series(column.to_pylist(), dtype=object)
-        return column.to_pandas(integer_object_nulls=True)
-
-    columns = {name: converted(table[header[n]]) for name, n in located.items()}
-    return pd.DataFrame(columns, range(len(table))).set_axis(range(1, len(table) + 1))
+def _from_arrow(column: pa.Array, classes: list[str] | None = None) -> pd.Series:
+    if pa.types.is_nested(column.type):
+        cells = pd.Series(column.to_pylist(), dtype=object)
+    else:  # integers beside nulls would otherwise become floats, and long IDs would merge
+        cells = column.to_pandas(integer_object_nulls=True)
+    cells = cells.map(dict(enumerate(classes))) if classes else cells
+    return cells.set_axis(range(1, len(cells) + 1))
 
 
 def _is_hub_name(source: str) -> bool:
@@ -182,7 +184,7 @@ def _open_dataset(source: str, subset: str | None) -> Any:
         ) from error
 
 
-def _from_dataset(dataset: Any, request: Request, source: str) -> pd.DataFrame:
+def _from_dataset(dataset: Any, request: Request, source: str, audit: Audit) -> pd.DataFrame:
     """All splits as one table, with a `split` column to be asked for."""
     parts = []
     for split, part in dataset.items() if isinstance(dataset, dict) else [(None, dataset)]:
@@ -191,10 +193,14 @@ def _from_dataset(dataset: Any, request: Request, source: str) -> pd.DataFrame:
         table = part.with_format("arrow")[:]
         if split is not None and "split" not in table.column_names:
             table = table.append_column("split", pa.repeat(str(split), len(table)))
-        located = request.locate(table.column_names, source)
-        frame = _from_arrow(table, table.column_names, located)
-        for key, n in located.items():
-            if names := getattr(part.features.get(table.column_names[n]), "names", None):
-                frame[key] = frame[key].map(dict(enumerate(names)))
-        parts.append(nested.followed(frame, request, table.column_names, source))
+        names = table.column_names
+
+        def column(
+            n: int, rows: int | None = None, table: pa.Table = table, part: Any = part
+        ) -> pd.Series:
+            classes = getattr(part.features.get(table.column_names[n]), "names", None)
+            return _from_arrow(table.column(n)[:rows], classes)
+
+        top = pd.concat([column(n, nested.SAMPLE_ROWS) for n in range(len(names))], axis=1)
+        parts.append(requested(top.set_axis(names, axis=1), column, request, source, audit))
     return pd.concat(parts)

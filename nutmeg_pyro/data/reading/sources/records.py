@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from nutmeg_pyro.data.reading import nested
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import KEY, VALUE, Request
-from nutmeg_pyro.data.reading.sources import label_studio
+from nutmeg_pyro.data.reading.sources import headings, label_studio
 from nutmeg_pyro.data.reading.sources.grids import Dialect, decode
 from nutmeg_pyro.errors import DataError, examples
 
@@ -19,7 +19,8 @@ Record = dict[str, Any]
 
 
 def read_json(path: Path, request: Request, dialect: Dialect, audit: Audit) -> pd.DataFrame:
-    documents = list(_documents(decode(path, dialect), path, audit))
+    most = nested.SAMPLE_ROWS if request.sample else None
+    documents = list(islice(_documents(decode(path, dialect), path, audit), most))
     records = [r for value in documents for r in (value if isinstance(value, list) else [value])]
     if odd := [record for record in records if not isinstance(record, dict)]:
         raise DataError(f"{path} holds {examples(odd[:1])}; give one object per row.")
@@ -32,12 +33,14 @@ def read_json(path: Path, request: Request, dialect: Dialect, audit: Audit) -> p
     if request.rest or any("*" in name for column in request.columns for name in column.names):
         records = records if request.sample else [dict(_flattened(record)) for record in records]
     header = list(dict.fromkeys(chain.from_iterable(records)))
-    columns = {
-        name: [record.get(header[n]) for record in records]
-        for name, n in request.locate(header, str(path)).items()
-    }
-    table = pd.DataFrame(columns, index=range(1, len(records) + 1), dtype=object)
-    return nested.followed(table, request, header, str(path))
+    rows = pd.RangeIndex(1, len(records) + 1)
+    top = [[record.get(key) for key in header] for record in records[: nested.SAMPLE_ROWS]]
+
+    def column(n: int) -> pd.Series:
+        return pd.Series([record.get(header[n]) for record in records], rows, object)
+
+    table = pd.DataFrame(top, rows[: len(top)], header, object)
+    return headings.requested(table, column, request, str(path), audit)
 
 
 def _documents(text: str, path: Path, audit: Audit) -> Iterator[Any]:

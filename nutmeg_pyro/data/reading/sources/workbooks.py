@@ -15,7 +15,8 @@ import pandas as pd
 from nutmeg_pyro.data import limits
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import Request
-from nutmeg_pyro.data.reading.sources.grids import HEADER_ROWS, Dialect, Row, as_table
+from nutmeg_pyro.data.reading.sources.grids import Dialect, as_table
+from nutmeg_pyro.data.reading.sources.headings import HEADER_ROWS, Row
 from nutmeg_pyro.data.reading.values import as_text
 from nutmeg_pyro.errors import DataError, examples
 
