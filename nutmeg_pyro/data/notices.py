@@ -14,7 +14,7 @@ from nutmeg_pyro.errors import counted, examples
 MOST_NAMED = 5
 MOST_JUDGES = 12
 MOST_GROUPS = 50
-FEWEST_ITEMS = 30  # below this, anybody may have labelled everything
+FEWEST_OTHERS = 30  # annotations by the rest; with fewer, they may just have stopped
 
 
 def notices(data: Annotations) -> list[str]:
@@ -45,18 +45,19 @@ def notices(data: Annotations) -> list[str]:
 
 
 def _likely_judges(data: Annotations) -> list[str]:
+    """A few annotators who labelled everything, and who outvote the rest on most items."""
     share = np.bincount(data.annotator) / len(data.items)
     busy = share >= 0.95
-    if not 0 < busy.sum() <= MOST_JUDGES or busy.all() or len(data.items) < FEWEST_ITEMS:
+    others = np.bincount(data.item, ~busy[data.annotator])
+    if not np.median(others) < busy.sum() <= MOST_JUDGES or others.sum() < FEWEST_OTHERS:
         return []
-    if np.median(share[~busy]) > 0.5 or np.mean(share[~busy] > 0.75) > 0.1:
-        return []
-    return [
-        f"{examples(data.annotators[busy], MOST_JUDGES)} labelled nearly every item, and the other "
-        f"annotators typically {np.median(share[~busy]):.0%} of them or so. If the former are "
-        "machines, name them with judges= (data.judges on the command line): counted as people, "
-        "they would outvote the rest."
-    ]
+    typical = np.median(share[~busy])
+    notice = (
+        f"{examples(data.annotators[busy], MOST_JUDGES)} labelled nearly every item, and a typical "
+        f"other annotator {typical:.1%} of them. If these are machines, name them with judges= "
+        "(data.judges on the command line): counted as people, they outvote the rest."
+    )
+    return [notice] if typical <= 0.5 else []
 
 
 def unused_groups(frame: pd.DataFrame, data: Annotations) -> list[str]:

@@ -6,7 +6,7 @@ import pytest
 
 import nutmeg_pyro as nm
 from nutmeg_pyro.data.annotations import encode
-from nutmeg_pyro.data.notices import notices
+from nutmeg_pyro.data.notices import notices, unused_groups
 
 CASES = Path(__file__).parent / "notices"
 
@@ -66,6 +66,27 @@ def test_a_label_that_two_people_agree_on_or_that_was_listed_is_no_typo():
     assert notices(encode(frame.assign(label=["car"] * 2 + ["cat"] * 88))) == []
     assert notices(encode(frame.assign(label=["car", "cat", "cat"] * 2 + ["cat"] * 84)))
     assert said({"car": 1, "cat": 50}, ["car", "cat"]) == []
+
+
+def test_a_few_who_labelled_everything_may_be_judges():
+    machines = [(item, f"gpt-{n}", item % 2) for item in range(200) for n in range(3)]
+    people = [(item, f"p{(item + n) % 8}", item % 2) for item in range(30) for n in range(3)]
+    frame = pd.DataFrame(machines + people, columns=["item", "annotator", "label"])
+    (notice,) = notices(encode(frame))
+    assert notice.startswith("'gpt-0', 'gpt-1', 'gpt-2' labelled") and "data.judges" in notice
+    assert notices(encode(frame[:600])) == notices(encode(frame[600:])) == []
+
+
+def test_a_column_of_groups_under_another_name(small):
+    frame = small.annotations.rename(columns={"subpopulation": "group"})
+    frame = frame.assign(batch=frame["item"] % 2, vector=[np.zeros(2)] * len(frame))
+    (notice,) = unused_groups(frame, encode(frame))
+    assert "annotators' 'group' is not used" in notice
+    for meant in (
+        small.annotations.assign(group=frame["group"]),
+        nm.read(frame, attributes="group"),
+    ):
+        assert unused_groups(meant, encode(meant)) == []
 
 
 def test_real_data_get_no_notice(real):
