@@ -59,7 +59,7 @@ class JudgeAudit:
         for name, own in self.replacement_by_subpopulation.groupby("subpopulation", sort=False):
             found.append(_verdict(own, f"a member of {name}", self.epsilon))
         for row in self.sides.itertuples():
-            unclear = f"is not clearly closer to {row.subpopulation} than to {row.rival}"
+            unclear = f"is closer to {row.subpopulation} than to {row.rival}, but not beyond chance"
             side = f"sides with {row.subpopulation}" if row.clear else unclear
             found.append(f"{row.judge} {side}.")
         found += self._biases()
@@ -76,7 +76,9 @@ class JudgeAudit:
         clear = table[(table["low"] * table["high"] > 0) & (table["bias"].abs() >= SLIGHT)]
         for judge, own in clear.groupby("judge", sort=False):
             size = own["bias"].abs() + 1e-9 * own["bias"]  # of two labels, the one given too often
-            label, said, given = own.loc[size.idxmax(), ["label", "judge_rate", "people_rate"]]
+            label, said, given = (
+                own.at[size.idxmax(), x] for x in ("label", "judge_rate", "people_rate")
+            )
             if self.score == "rmse":
                 yield f"{judge} rates {said:.2f} on average, and people {given:.2f}."
             else:
@@ -96,6 +98,8 @@ def audit_judges(
     document: str | None = None,
     drop_spammers: Any = False,
     level: float = 0.9,
+    duplicates: str = "error",
+    subpopulation_conflicts: str = "error",
 ) -> JudgeAudit:
     """Measure each judge against people, on the items that both labelled.
 
@@ -117,7 +121,7 @@ def audit_judges(
     require_share("epsilon", epsilon)
     require_choice("score", score, [None, "accuracy", "rmse"])
     require_level(level)
-    study = Evaluation.of(frame, judges, drop_spammers)
+    study = Evaluation.of(frame, judges, drop_spammers, duplicates, subpopulation_conflicts)
     data = study.data
     if not study.answers:
         raise DataError("No judge has answered. Name them with judges= (data.judges in a command).")
@@ -128,11 +132,6 @@ def audit_judges(
         )
     score = score or ("rmse" if data.ordered and len(data.labels) > 2 else "accuracy")
     panel = [Judge.of(study, name, score == "rmse") for name in study.answers]
-    if not any(judge.shares.any() for judge in panel):
-        raise DataError(
-            "People and judges have no item in common. People labelled "
-            f"{examples(data.items, 3)}, and judges {examples(study.items[len(data.items) :], 3)}."
-        )
     groups = np.flatnonzero(data.known_subpopulations & study.has_subpopulations).tolist()
     general = "both" if len(groups) else "items"
     audit = _Auditor(study, Sampling(study.documents(document), general, level), epsilon)
@@ -278,6 +277,16 @@ def _warn(study: Evaluation, panel: list[Judge], found: JudgeAudit) -> None:
             f"The alt-test of {examples(table['judge'][few])} rests on fewer than {LEAST_PEOPLE} "
             f"people with {LEAST_ITEMS} shared items, which is too few to rely on."
         )
+    apart = found.replacement_by_subpopulation
+    lost = apart[
+        apart["passes"].isin([False]) & apart["judge"].isin(table["judge"][table["passes"]])
+    ]
+    if len(lost):
+        study.warn(
+            f"{examples(lost['judge'].unique())} passed the alt-test against all people, but not "
+            f"within {examples(lost['subpopulation'].unique())}. Groups that disagree with each "
+            "other make a judge look better than it is for either."
+        )
     if (absent := table["answered"] < 0.9).any():
         study.warn(
             f"{examples(table['judge'][absent])} answered as few as {table['answered'].min():.0%} "
@@ -289,7 +298,7 @@ def _warn(study: Evaluation, panel: list[Judge], found: JudgeAudit) -> None:
             study.warn(
                 f"{share:.0%} of {judge.name}'s answers are labels that no person gave "
                 f"({examples(study.answers[judge.name].columns[alien])}), and count as wrong. If "
-                "they stand for people's labels, say so with label_map."
+                "they stand for people's labels, say so with label_map; for scores, set score='rmse'."
             )
 
 

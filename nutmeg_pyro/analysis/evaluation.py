@@ -28,18 +28,34 @@ class Evaluation:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, judges: machine.Judges, drop_spammers: Any) -> "Evaluation":
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        judges: machine.Judges,
+        drop_spammers: Any,
+        duplicates: str,
+        subpopulation_conflicts: str,
+    ) -> "Evaluation":
         people, machines = machine.split(frame, judges)
-        spammers = _spammers(people, drop_spammers)
+        data = encode(people, duplicates, subpopulation_conflicts)
+        left_out, people = data.left_out, people if data.kept is None else people.iloc[data.kept]
+        spammers = _spammers(data, drop_spammers)
         if len(spammers):
-            people = people[positions(spammers, column(people, "annotator")) < 0]
-        data, answers = encode(people), machine.answers(machines)
-        items = data.items.append([shares.index for shares in answers.values()]).unique()
-        people = people if data.kept is None else people.iloc[data.kept]
+            people = people[positions(spammers, data.annotators)[data.annotator] < 0]
+            data = encode(people, duplicates, subpopulation_conflicts)
+        answers = machine.answers(machines)
+        judged = data.items[:0].append([shares.index for shares in answers.values()]).unique()
+        if answers and not judged.isin(data.items).any():
+            raise DataError(
+                f"People and judges have no item in common: people labelled "
+                f"{examples(data.items, 3)}, and judges {examples(judged, 3)}. Judges are measured "
+                "against people, so have them label some of the same items, under the same IDs."
+            )
+        items = data.items.append(judged).unique()
         found = cls(data, people, machines, answers, items, spammers)
-        for cause, count in data.left_out.items():
+        for cause, count in left_out.items():
             found.warn(f"Left out of people's labels ({cause}): {counted(count, 'row')}.")
-        if silent := set(column(machines, "annotator").dropna()) - set(answers):
+        if silent := set(column(machines, "annotator").dropna().unique()) - set(answers):
             found.warn(f"The judges {examples(sorted(silent, key=str))} gave no answer at all.")
         return found
 
@@ -59,6 +75,13 @@ class Evaluation:
             return None
         numeric = pd.api.types.is_numeric_dtype(labels) and labels.is_monotonic_increasing
         return pd.Series(labels if numeric else np.arange(len(labels)), labels, float)
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """Items × numbers that describe the judges' answers. Their variances sum to 1."""
+        table = machine.evidence(self.machines, self.items, self.scale).drop(columns="item")
+        table = (table - table.mean()) / (2 * table.std()).clip(lower=1)  # ratings count as shares
+        return table.to_numpy(float) / (np.sqrt(table.var().sum()) or 1)
 
     def describes_people(self, name: str) -> bool:
         """Whether a column is an attribute of the annotators, and not of the items."""
@@ -93,6 +116,8 @@ class Evaluation:
         if name is None or name == "item":
             return alone
         codes, names = factorize(self.item_column(name))
+        if len(names) < 2:
+            return alone
         return pd.factorize(np.where(codes < 0, len(names) + alone, codes))[0]
 
 
@@ -105,13 +130,15 @@ def _known(values: pd.Series) -> pd.Series:
     return values.mask(values.isin([MISSING]))
 
 
-def _spammers(people: pd.DataFrame, fitted: Any) -> pd.Index:
+def _spammers(data: Annotations, fitted: Any) -> pd.Index:
     if fitted is False:
         return pd.Index([])
     # Only this option needs torch, which is slow to import.
     from nutmeg_pyro.results.verdicts import CONSTANT, RANDOM
 
     if fitted is True:
+        labels = pd.Categorical.from_codes(data.label, data.labels, data.ordered)
+        people = data.to_frame().assign(label=labels)
         fitted = nutmeg_pyro.fit(nutmeg_pyro.HierarchicalNutmeg(), people)
     if not isinstance(fitted, nutmeg_pyro.Result):
         raise DataError(f"drop_spammers is {fitted!r}; set it to True, False or a fitted Result.")

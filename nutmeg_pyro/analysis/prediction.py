@@ -7,7 +7,7 @@ import pandas as pd
 
 #: How much variance the panel's mean, and the judges' separate answers, may explain per unit of
 #: noise. The data weigh every pair, so a few labelled items fall back on the panel's mean.
-SIGNALS = np.array(list(itertools.product([0.01, 0.1, 1, 10], [0.01, 0.03, 0.1, 0.3, 1, 3])))
+SIGNALS = np.array(list(itertools.product([0.1, 1, 10], [0.003, 0.01, 0.03, 0.1, 0.3, 1])))
 
 
 def predict(
@@ -20,12 +20,14 @@ def predict(
     """For every item, up to a constant per cell. No slope is fitted on the item's own document.
 
     Args:
-        panel: The judges' mean answer to each item.
-        evidence: Items × whatever else the judges said.
+        panel: The judges' mean answer to each item, or NaN.
+        evidence: Items × whatever else the judges said, with variances that sum to 1.
         answer: People's mean answer; NaN where they gave none.
     """
     seen = np.isfinite(answer)
-    x = _within(np.column_stack([_unit(panel[:, None]), _unit(evidence)]), cell, seen)
+    known = pd.Series(panel)
+    standard = ((known - known.mean()) / max(known.std(), 1e-9)).fillna(0)
+    x = _within(np.column_stack([standard, evidence]), cell, seen)
     y = _within(answer[:, None], cell, seen)[:, 0]
     gram, moment, energy = x[seen].T @ x[seen], x[seen].T @ y[seen], y[seen] @ y[seen]
     if energy < 1e-12:
@@ -50,12 +52,6 @@ def _penalties(gram: np.ndarray, moment: np.ndarray, energy: float, freedom: int
     deviance = complexity + freedom * np.log(unexplained)
     odds = np.exp((deviance.min() - deviance) / 2)
     return np.exp(np.average(np.log(penalties), axis=0, weights=odds))
-
-
-def _unit(columns: np.ndarray) -> np.ndarray:
-    """Columns whose variances sum to 1, none above that of a fair coin among the others."""
-    columns = columns / np.maximum(2 * columns.std(axis=0), 1)
-    return columns / (np.sqrt(columns.var(axis=0).sum()) or 1)
 
 
 def _within(columns: np.ndarray, cell: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -51,7 +51,13 @@ class Question:
                 f"a list of them, or {MEAN!r}."
             )
         counts = [np.array([label_name(x) in names for x in labels], float) for labels in given]
-        shares = {j: own @ n for (j, own), n in zip(study.answers.items(), counts[1:], strict=True)}
+        # A judge that mostly answers in terms of its own can still predict, but has no rate.
+        shared = names | {label_name(label) for label in data.labels}
+        shares = {
+            judge: own @ counted
+            for (judge, own), counted in zip(study.answers.items(), counts[1:], strict=True)
+            if own.mean() @ own.columns.map(label_name).isin(shared) > 0.5
+        }
         return cls(wanted, counts[0][data.label], _table(shares, study))
 
     @cached_property
@@ -107,7 +113,7 @@ class Design:
                 parts.append(Part(rows, k, g + k * len(data.subpopulations), weight, title))
 
         documents = study.documents(document)
-        if pd.Series(documents).groupby(cell).nunique().max() == 1 < len(cells):
+        if pd.Series(documents).groupby(cell).nunique().max() == 1:
             documents = np.arange(len(cell))  # each rate is about one document's items
         return cls(names, cell, cells, kinds, parts, weights, documents)
 
@@ -146,7 +152,9 @@ def _combinations(columns: dict[str, pd.Series], size: int) -> tuple[np.ndarray,
 
 def _weights(population: Any, subpopulations: pd.Index) -> dict[Any, float]:
     named = isinstance(population, Mapping | pd.Series)
-    given = pd.Series(dict(population) if named else {str(population): 1}, dtype=object)
+    if not named and pd.api.types.is_list_like(population):
+        raise DataError(f"population is {population!r}; give weights, as in {{'A': 6, 'B': 4}}.")
+    given = pd.Series(dict(population) if named else {population: 1}, dtype=object)
     at = positions(subpopulations, given.index)
     if (at < 0).any():
         raise DataError(

@@ -10,7 +10,7 @@ from nutmeg_pyro.errors import counted, examples
 
 HANDFUL = 10  # fewer people than this cannot stand for a subpopulation
 SLIGHT = 0.05  # a weight too small to warn about
-FEW = 20  # labelled items or documents
+FEW = 20  # labelled items
 FALSE_ALARMS = 0.01  # the share of random samples that are said not to look random
 
 
@@ -28,6 +28,8 @@ def estimand(
     if design.weights:
         mix = ", ".join(f"{weight:.0%} {name}" for name, weight in design.weights.items())
         who = f"a population that is {mix}"
+        if len(design.weights) == 1:
+            who = f"the subpopulation {examples(design.weights)}"
     else:
         who = f"{'people like ' if drawn.generalize == 'both' else ''}these annotators"
     spam = f"after leaving out {counted(len(study.spammers), 'likely spammer')}"
@@ -119,9 +121,11 @@ def _unlike(study: Evaluation, question: Question, design: Design, part: Part) -
     data, size = study.data, len(study.items)
     seen = np.bincount(data.item[part.annotations], minlength=size) > 0
     if study.answers:
-        judged = question.judged.to_numpy(float)
-        signs = [question.panel, pd.DataFrame(judged).std(axis=1).to_numpy()]
-        signs.append(np.isnan(judged).mean(axis=1))
+        # The judges' mean answer, their discord, their silence, and the main axis of all they said.
+        judged = question.judged.astype(float)
+        signs = [question.panel, judged.std(axis=1).to_numpy()]
+        signs.append(judged.isna().mean(axis=1).to_numpy(float))
+        signs += list(np.linalg.svd(study.evidence, full_matrices=False)[0].T[:1])
     else:
         others = np.delete(np.arange(len(data)), part.annotations)
         answer = pd.Series(question.value[others]).groupby(data.item[others]).mean()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,8 @@ def rates(
     generalize: str | None = None,
     drop_spammers: Any = False,
     level: float = 0.9,
+    duplicates: str = "error",
+    subpopulation_conflicts: str = "error",
 ) -> pd.DataFrame:
     """How often a person picked at random would give a label to an item picked at random.
 
@@ -61,9 +62,11 @@ def rates(
     """
     require_level(level)
     require_choice("generalize", generalize, [None, *SCOPES])
-    study = Evaluation.of(frame, judges, drop_spammers)
+    study = Evaluation.of(frame, judges, drop_spammers, duplicates, subpopulation_conflicts)
     question, design = Question.of(study, of), Design.of(study, by, population, document)
-    drawn = Sampling(design.document, generalize or _scope(study), level, _together(study, design))
+    drawn = Sampling(
+        design.document, generalize or _scope(study, design), level, _together(study, design)
+    )
     rows = _Estimator(study, question, design).rows()
 
     table = design.keys.copy()
@@ -143,7 +146,9 @@ class _Estimator:
         answer = pd.Series(value).groupby(item).mean().reindex(range(len(design.cell))).to_numpy()
         predicted = None
         if self.study.answers:
-            predicted = predict(self._panel, self._evidence, answer, design.cell, design.document)
+            predicted = predict(
+                self.question.panel, self.study.evidence, answer, design.cell, design.document
+            )
         for cell, own in pd.Series(item).groupby(design.cell[item]).indices.items():
             listed = design.members[cell]
             alone = Mean.of_items(value[own], item[own], person[own], group, len(listed))
@@ -154,20 +159,10 @@ class _Estimator:
                 judged = Mean.of_items(predicted[listed], listed, among=len(listed))
                 yield cell, [judged, errors], alone
 
-    @cached_property
-    def _panel(self) -> np.ndarray:
-        panel = pd.Series(self.question.panel)
-        return panel.fillna(panel.mean()).fillna(0).to_numpy()
 
-    @cached_property
-    def _evidence(self) -> np.ndarray:
-        table = machine.evidence(self.study.machines, self.study.items, self.study.scale)
-        return table.drop(columns="item").to_numpy(float)
-
-
-def _scope(study: Evaluation) -> str:
+def _scope(study: Evaluation, design: Design) -> str:
     stand_in = 2 * len(study.data.items) <= len(study.items)
-    if stand_in and not study.has_subpopulations:
+    if stand_in and not study.has_subpopulations and len(design.kinds) == 1:
         return "neither"
     return "both" if len(study.data.annotators) > 1 else "items"
 

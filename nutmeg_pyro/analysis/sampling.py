@@ -25,6 +25,7 @@ class Mean:
     person: np.ndarray | None = None
     group: int = 0  # each group's people were drawn separately
     seen: float = 0.0  # the share of the listed items that it covers
+    people_each: int = 1  # 2 if each value compares its person with the others
 
     @classmethod
     def of_items(
@@ -141,9 +142,11 @@ def _items(terms: Terms, cluster: np.ndarray) -> Spread:
         freedoms.append(_freedom(weight))
     if not sum(variances):
         return Spread()
+    variance = float(sums @ sums)
     # The terms share their documents, so their degrees of freedom average and do not add.
-    doubt = (sums @ sums) ** 2 * np.average(1 / np.array(freedoms), weights=variances)
-    return Spread(float(sums @ sums), (sums**3).sum(), doubt)
+    doubt = variance**2 * np.average(1 / np.array(freedoms), weights=variances)
+    tails = ((sums**4).sum() - variance**2 / np.count_nonzero(sums)) / 2 if variance else 0.0
+    return Spread(variance, (sums**3).sum(), max(doubt, tails))
 
 
 def _people(terms: Terms, document: np.ndarray) -> Spread:
@@ -171,7 +174,7 @@ def _one_group(terms: Terms, document: np.ndarray) -> tuple[Spread, float]:
         return Spread(np.nan), size
     cells, shares, documents = sparse.csr_array(shape), [], []
     for (c, mean), person, weight in zip(terms, people, weights, strict=True):
-        scale, where = c * _inflation(weight), document[mean.item]
+        scale, where = c * mean.people_each * _inflation(weight), document[mean.item]
         cells += sparse.csr_array((scale[person] * mean.influence, (person, where)), shape)
         shares.append(scale * weight)
         documents.append(np.bincount(where, mean.influence, shape[1]))

@@ -1,6 +1,6 @@
 """One judge's answers beside one group of people's, as means that can be given intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -126,6 +126,7 @@ class Yardstick:
             self.mean((self.judge.shares @ (judged**2).sum(axis=1))[self.item]),
         ]
         shared, people, judge = (part[0][1] for part in parts)
+        people = replace(people, people_each=2 if corrected else 1)
         if min(people.estimate, judge.estimate) < 1e-9:
             return np.nan, ()
         unit = (people.estimate * judge.estimate) ** -0.5

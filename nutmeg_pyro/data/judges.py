@@ -12,6 +12,8 @@ from nutmeg_pyro.data.cleaning import label_name, positions
 from nutmeg_pyro.errors import DataError, examples
 
 JUDGE = "judge"  # the boolean column that marks judges' rows
+OTHER = "(other)"
+MOST_LABELS = 201  # per judge
 MOST_SHARES = 12  # a judge with more distinct ratings is described by the rating alone
 
 #: IDs or patterns such as "gpt-*", or a column's values such as {"kind": "model"}. None reads
@@ -87,11 +89,23 @@ def answers(machines: pd.DataFrame) -> dict[Any, pd.DataFrame]:
         )
     found = {}
     for name, own in table.groupby("judge", observed=True):
-        (row, items), (code, labels) = factorize(own["item"]), factorize(own["label"])
+        (row, items), (code, labels) = factorize(own["item"]), factorize(_few(own["label"]))
         counts = np.zeros((len(items), len(labels)))
         np.add.at(counts, (row, code), 1)
         found[name] = pd.DataFrame(counts / counts.sum(1, keepdims=True), items, labels)
     return found
+
+
+def _few(labels: pd.Series) -> pd.Series:
+    """Round scores that seldom repeat to a fine grid, and pool the rarest of free texts."""
+    if len(counts := labels.value_counts()) <= MOST_LABELS:
+        return labels
+    numbers = _numbers(labels)
+    if numbers.nunique() < len(counts) / 2:
+        return labels.astype(object).where(labels.isin(counts.index[:MOST_LABELS]), OTHER)
+    step = (numbers.max() - numbers.min()) / (MOST_LABELS - 1)
+    rounded = numbers.min() + step * ((numbers - numbers.min()) / step).round()
+    return rounded if rounded.notna().all() else rounded.astype(object).fillna(OTHER)
 
 
 def ratings(shares: pd.DataFrame, scale: pd.Series | None = None) -> pd.Series:
@@ -132,4 +146,6 @@ def evidence(
 
 
 def _numbers(values: pd.Series) -> pd.Series:
-    return pd.to_numeric(values.astype(object), errors="coerce").replace([np.inf, -np.inf], np.nan)
+    codes, distinct = pd.factorize(values)
+    numbers = pd.to_numeric(pd.Series(distinct, dtype=object), errors="coerce")
+    return numbers[np.isfinite(numbers)].reindex(codes).set_axis(values.index)
