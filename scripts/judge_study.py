@@ -81,7 +81,9 @@ def redrawn(runs, rng):
                 {
                     "overall": whole.low <= truth.mean() <= whole.high,
                     "a system": last.low <= truth[1] <= last.high,
-                    "difference": last.difference_low <= truth[1] - truth[0] <= last.difference_high,
+                    "difference": last.difference_low
+                    <= truth[1] - truth[0]
+                    <= last.difference_high,
                 }
             )
         yield {"design": name, **pd.DataFrame(found).mean()}
@@ -103,7 +105,9 @@ def safety_study(rng, items=5000, labelled=300, noise=(0.03, 0.03), people=(10, 
         item = np.arange(labelled).repeat(3)
         slips = rng.random(len(item)) < (noise[g] * rng.uniform(0.5, 1.5, len(group)))[who]
         label = truth[item, g] ^ slips
-        rows.append({"item": item, "annotator": who.astype(str), "label": label, "subpopulation": name})
+        rows.append(
+            {"item": item, "annotator": who.astype(str), "label": label, "subpopulation": name}
+        )
     misled = rng.random(items) < np.array([0.08, 0.04])[system]
     for name, g in {"lenient": 0, "plain": 0, "strict": 1}.items():
         alarm = (misled & (rng.random(items) < 0.85)) | (rng.random(items) < 0.03)
@@ -143,13 +147,14 @@ def evaluation(runs, rng):
 
 
 def real_sets():
+    """Each with its question, and how many of which unit people are given."""
     folder = Path(os.environ["NUTMEG_DATA"], "judges")
-    for name, of in {"cebab_stars": "mean", "10k_prompts": "mean", "framing": "yes"}.items():
-        yield name, of, pd.read_csv(folder / f"{name}.csv")
-    yield "lgbteen", "Yes", pd.read_csv(folder / "lgbteen.csv")
-    yield "summeval", "mean", (summeval := pd.read_csv(folder / "summeval.csv"))
-    for aspect, frame in summeval.groupby("aspect"):
-        yield f"summeval {aspect}", "mean", frame
+    questions = {"cebab_stars": "mean", "10k_prompts": "mean", "framing": "yes", "lgbteen": "Yes"}
+    frames = {name: pd.read_csv(folder / f"{name}.csv") for name in [*questions, "summeval"]}
+    frames |= {f"summeval {aspect}": own for aspect, own in frames["summeval"].groupby("aspect")}
+    for name, frame in frames.items():
+        yield name, questions.get(name, "mean"), frame, 100, "item"
+    yield "framing, by document", "yes", frames["framing"], 10, "document"
 
 
 def real(runs, rng):
@@ -159,7 +164,7 @@ def real(runs, rng):
     """
     from ppi_py import ppi_mean_pointestimate
 
-    for name, of, frame in real_sets():
+    for name, of, frame, count, unit in real_sets():
         value = frame["label"] if of == "mean" else (frame["label"] == of).astype(float)
         model = frame["kind"] == "model"
         people = value[~model].groupby(frame["item"]).mean()
@@ -168,12 +173,15 @@ def real(runs, rng):
         peers["PPI++, best judge"] = judged[judged.corrwith(people).idxmax()]
         truth, estimates, checks = people.mean(), [], []
         for _ in range(runs):
-            seen = rng.choice(people.index, 100, replace=False)
+            chosen = rng.choice(frame[unit].unique(), count, replace=False)
+            seen = frame["item"][frame[unit].isin(chosen)].unique()
             table = rates(frame[model | frame["item"].isin(seen)], of, judges=MODELS)
             ours, y = table.iloc[0], people[seen].to_numpy()
             row = {"people": y.mean(), "nm.rates": ours.estimate}
             for peer, x in peers.items():
-                row[peer] = ppi_mean_pointestimate(y, x[seen].to_numpy(), x.drop(seen).to_numpy())[0]
+                row[peer] = ppi_mean_pointestimate(y, x[seen].to_numpy(), x.drop(seen).to_numpy())[
+                    0
+                ]
             estimates.append(row)
             alarm = "random sample" in " ".join(table.attrs["warnings"])
             checks.append({"coverage": ours.low <= truth <= ours.high, "not random": alarm})

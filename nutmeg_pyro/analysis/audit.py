@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nutmeg_pyro.analysis.evaluation import Evaluation, require_level
+from nutmeg_pyro.analysis.evaluation import Evaluation
 from nutmeg_pyro.analysis.replacement import LEAST_ITEMS, alt_test
 from nutmeg_pyro.analysis.sampling import Interval, Sampling, Terms, minus, total
 from nutmeg_pyro.analysis.yardstick import LEAST_PAIRED, Judge, Yardstick, error_covariance
 from nutmeg_pyro.data.annotations import ALL
 from nutmeg_pyro.data.judges import Judges
-from nutmeg_pyro.errors import DataError, counted, examples, require_choice, require_share
+from nutmeg_pyro.errors import (
+    DataError,
+    counted,
+    examples,
+    require_choice,
+    require_level,
+    require_share,
+)
 
 LEAST_PEOPLE = 3  # that the alt-test's authors ask for
 SHARE = (0, 1)
@@ -120,7 +127,7 @@ def audit_judges(
     """
     require_share("epsilon", epsilon)
     require_choice("score", score, [None, "accuracy", "rmse"])
-    require_level(level)
+    require_level("level", level)
     study = Evaluation.of(frame, judges, drop_spammers, duplicates, subpopulation_conflicts)
     data = study.data
     if not study.answers:
@@ -298,7 +305,7 @@ def _warn(study: Evaluation, panel: list[Judge], found: JudgeAudit) -> None:
             study.warn(
                 f"{share:.0%} of {judge.name}'s answers are labels that no person gave "
                 f"({examples(study.answers[judge.name].columns[alien])}), and count as wrong. If "
-                "they stand for people's labels, say so with label_map; for scores, set score='rmse'."
+                "they stand for people's labels, use label_map; for scores, set score='rmse'."
             )
 
 

@@ -1,6 +1,5 @@
 """People's labels and judges' answers on one list of items, for `rates` and `audit_judges`."""
 
-import numbers
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -119,11 +118,6 @@ class Evaluation:
         if len(names) < 2:
             return alone
         return pd.factorize(np.where(codes < 0, len(names) + alone, codes))[0]
-
-
-def require_level(level: Any) -> None:
-    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
-        raise DataError(f"level is {level!r}; set it to a number between 0 and 1, such as 0.95.")
 
 
 def _known(values: pd.Series) -> pd.Series:

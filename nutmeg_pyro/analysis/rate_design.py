@@ -1,6 +1,6 @@
 """What a call of `nm.rates` asks: which answers count, on which items, from which people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,8 +10,9 @@ import pandas as pd
 
 from nutmeg_pyro.analysis.evaluation import Evaluation
 from nutmeg_pyro.data import judges as machine
-from nutmeg_pyro.data.annotations import MISSING, column, factorize
-from nutmeg_pyro.data.cleaning import label_name, positions
+from nutmeg_pyro.data.annotations import MISSING, Annotations, column, factorize
+from nutmeg_pyro.data.cleaning import label_name
+from nutmeg_pyro.data.population import weights_of
 from nutmeg_pyro.errors import DataError, examples
 
 MEAN = "mean"
@@ -103,7 +104,7 @@ class Design:
         cell, cells = _combinations(of_items, len(study.items))
         kind, kinds = _combinations({n: column(study.people, n) for n in personal}, len(data))
 
-        weights = None if population is None else _weights(population, data.subpopulations)
+        weights = None if population is None else _weights(population, data)
         group = data.subpopulation if weights else np.zeros(len(data), int)
         parts = []
         for (k, g), rows in pd.Series(kind).groupby([kind, group]).indices.items():
@@ -150,18 +151,6 @@ def _combinations(columns: dict[str, pd.Series], size: int) -> tuple[np.ndarray,
     return code.ravel(), pd.DataFrame(table, range(len(distinct)))
 
 
-def _weights(population: Any, subpopulations: pd.Index) -> dict[Any, float]:
-    named = isinstance(population, Mapping | pd.Series)
-    if not named and pd.api.types.is_list_like(population):
-        raise DataError(f"population is {population!r}; give weights, as in {{'A': 6, 'B': 4}}.")
-    given = pd.Series(dict(population) if named else {population: 1}, dtype=object)
-    at = positions(subpopulations, given.index)
-    if (at < 0).any():
-        raise DataError(
-            f"population names {examples(given.index[at < 0])}, but the subpopulations are "
-            f"{examples(subpopulations, 12)}."
-        )
-    weights = pd.to_numeric(given, errors="coerce").to_numpy(float)
-    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.sum() > 0):
-        raise DataError(f"population is {population!r}; give weights of 0 or more, not all 0.")
-    return {subpopulations[g]: w / weights.sum() for g, w in zip(at, weights, strict=True) if w}
+def _weights(population: Any, data: Annotations) -> dict[Any, float]:
+    shares = weights_of(data, {population: 1} if np.isscalar(population) else population)
+    return {name: share for name, share in zip(data.subpopulations, shares, strict=True) if share}

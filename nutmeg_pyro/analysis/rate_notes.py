@@ -6,10 +6,10 @@ import pandas as pd
 from nutmeg_pyro.analysis.evaluation import Evaluation
 from nutmeg_pyro.analysis.rate_design import Design, Part, Question
 from nutmeg_pyro.analysis.sampling import Mean, Sampling
+from nutmeg_pyro.data.population import HANDFUL
 from nutmeg_pyro.errors import counted, examples
 
-HANDFUL = 10  # fewer people than this cannot stand for a subpopulation
-SLIGHT = 0.05  # a weight too small to warn about
+SLIGHT = 0.01  # of the population, for one person to stand for
 FEW = 20  # labelled items
 FALSE_ALARMS = 0.01  # the share of random samples that are said not to look random
 
@@ -104,7 +104,7 @@ def _warn_of_handfuls(study: Evaluation, design: Design) -> None:
     for part in design.parts:
         work = np.bincount(study.data.annotator[part.annotations])
         worth, size = work.sum() ** 2 / (work @ work), int(np.count_nonzero(work))
-        if round(worth) < HANDFUL and part.weight >= SLIGHT * min(size, 5) / 5:
+        if round(worth) < HANDFUL and part.weight / worth >= SLIGHT:
             weight = f" ({part.weight:.0%} of the population)" if part.weight < 1 else ""
             uneven = f", who by their workloads count as {worth:.0f}" if size >= HANDFUL else ""
             thin.append(f"{part.name or 'the rate'}{weight} rests on {_people(size)}{uneven}")

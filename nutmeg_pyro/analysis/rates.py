@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.analysis import rate_notes
-from nutmeg_pyro.analysis.evaluation import Evaluation, require_level
+from nutmeg_pyro.analysis.evaluation import Evaluation
 from nutmeg_pyro.analysis.prediction import predict
 from nutmeg_pyro.analysis.rate_design import Design, Question
 from nutmeg_pyro.analysis.sampling import SCOPES, Mean, Sampling, Terms, minus, together, total
 from nutmeg_pyro.data import judges as machine
 from nutmeg_pyro.data.cleaning import positions
-from nutmeg_pyro.errors import DataError, examples, require_choice
+from nutmeg_pyro.errors import DataError, examples, require_choice, require_level
 
 
 def rates(
@@ -60,7 +60,7 @@ def rates(
 
     >>> nm.rates(frame, "unsafe", by="system", judges="gpt-*", population={"A": 0.6, "B": 0.4})
     """
-    require_level(level)
+    require_level("level", level)
     require_choice("generalize", generalize, [None, *SCOPES])
     study = Evaluation.of(frame, judges, drop_spammers, duplicates, subpopulation_conflicts)
     question, design = Question.of(study, of), Design.of(study, by, population, document)

@@ -69,3 +69,14 @@ def test_evidence_averages_passes_and_marks_what_is_missing(frame):
     np.testing.assert_allclose(table["gpt-4=2"], [0.5, 0, 0, 0.5 / 3])
     assert table["gpt-5=refused"].tolist() == [1, 0, 0.5, 0.5]
     assert table["gpt-5 missing"].tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_answers_that_seldom_repeat_make_a_small_table(text):
+    score = np.random.default_rng(0).random(3000)
+    labels = [f"about {x}" for x in score] if text else score
+    machines = pd.DataFrame({"item": range(3000), "annotator": "j", "label": labels})
+    shares = judges.answers(machines)["j"]
+    assert shares.shape[1] <= judges.MOST_LABELS + 1 and (shares.sum(axis=1) == 1).all()
+    if not text:
+        np.testing.assert_allclose(judges.evidence(machines)["j rating"], score, atol=0.003)

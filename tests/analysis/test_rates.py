@@ -1,0 +1,182 @@
+import numpy as np
+import pandas as pd
+import pytest
+from judge_study import crowd, safety_study
+from scipy import stats
+
+import nutmeg_pyro as nm
+from nutmeg_pyro.analysis.prediction import predict
+from nutmeg_pyro.analysis.rates import rates
+from nutmeg_pyro.analysis.sampling import Mean, Sampling, together
+from tests.support import table
+
+
+@pytest.fixture(scope="module")
+def study():
+    return safety_study(np.random.default_rng(0), items=2000)
+
+
+def grid(values):
+    """Items × people as a long table."""
+    item, annotator = np.indices(values.shape).reshape(2, -1)
+    return pd.DataFrame({"item": item, "annotator": annotator, "label": values.ravel()})
+
+
+def width(found):
+    return (found["high"] - found["low"]).item()
+
+
+def warned(found):
+    return " ".join(found.attrs["warnings"])
+
+
+def test_items_count_once_and_subpopulations_by_their_weight():
+    rows = [(0, "a", "A", 1), (0, "b", "A", 0), (0, "c", "A", 0), (1, "a", "A", 1)]
+    frame = table([*rows, (0, "d", "B", 0), (1, "d", "B", 5)])
+    a, b = (1 / 3 + 1) / 2, 0
+    assert rates(frame, 1)["estimate"].item() == pytest.approx((1 / 4 + 1 / 2) / 2)
+    assert rates(frame, 1, by="subpopulation")["estimate"].tolist() == pytest.approx([a, b])
+    assert rates(frame, [1, 5], population="B")["estimate"].item() == 0.5
+    mixed = rates(frame, "mean", population={"A": 3, "B": 1})
+    assert mixed["estimate"].item() == pytest.approx(0.75 * a + 0.25 * 2.5)
+    assert "75% A, 25% B" in mixed.attrs["estimand"]
+    assert "'B' (25% of the population) rests on 1 person" in warned(mixed)
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_one_person_gets_students_interval(level):
+    values = np.array([1, 2, 2, 3, 3, 3, 3, 4, 4, 5])
+    found = rates(grid(values[:, None]), "mean", level=level)
+    expected = stats.ttest_1samp(values, 0).confidence_interval(level)
+    np.testing.assert_allclose(found[["low", "high"]].iloc[0], expected)
+
+
+@pytest.mark.parametrize("count", [0, 20, 180])
+def test_a_share_gets_about_wilsons_interval(count):
+    labels = pd.Categorical(np.arange(200) < count, [False, True])
+    found = rates(grid(np.zeros((200, 1))).assign(label=labels), True)
+    expected = stats.binomtest(count, 200).proportion_ci(0.9, "wilson")
+    np.testing.assert_allclose(found[["low", "high"]].iloc[0], expected, atol=0.002)
+
+
+def test_a_full_table_gets_the_variance_of_a_two_way_anova():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(200, 1)) + rng.normal(0, 0.2, 6) + rng.normal(size=(200, 6))
+    items, people = values.mean(1, keepdims=True), values.mean(0)
+    error = ((values - items - people + values.mean()) ** 2).sum() / (199 * 5)
+    expected = (6 * items.var(ddof=1) + 200 * people.var(ddof=1) - error) / values.size
+    frame = grid(values)
+    mean = Mean.of_items(values.ravel(), frame["item"].to_numpy(), frame["annotator"].to_numpy())
+    found = Sampling(np.arange(200), "both", 0.9).spread([(1, mean)]).variance
+    assert found == pytest.approx(expected, rel=0.01)
+
+
+def test_copies_within_a_document_add_nothing():
+    frame = grid(np.random.default_rng(0).integers(5, size=(30, 1)))
+    copies = pd.concat(
+        frame.assign(item=frame["item"] + 30 * n, document=range(30)) for n in range(9)
+    )
+    assert width(rates(copies, "mean")) == pytest.approx(width(rates(frame, "mean")))
+    assert width(rates(copies, "mean", document="item")) < width(rates(frame, "mean")) / 2
+
+
+def test_documents_matter_to_fixed_items_only_if_drawn_whole():
+    document, rng = np.arange(4000) // 10, np.random.default_rng(0)
+    assert together(rng.random(400)[document] < 0.2, document) == pytest.approx(1, abs=0.01)
+    assert together(rng.random(4000) < 0.2, document) < 0.1
+
+    value = rng.integers(5, size=400)[document]
+    judge = grid(np.zeros((4000, 1), int)).assign(annotator=9)
+    frame = pd.concat([grid(value[:1000, None]), judge])
+    found = rates(frame.assign(document=document[frame["item"]]), "mean", judges=9)
+    error = stats.sem(value[:1000:10]) * np.sqrt(1 - 100 / 400)
+    assert width(found) == pytest.approx(2 * stats.t.ppf(0.95, 99) * error, rel=0.02)
+    assert "take these 4,000 items and 1 person as given" in found.attrs["estimand"]
+
+
+def test_a_lean_widens_a_rate_but_not_a_difference_between_systems():
+    frame, _ = crowd(np.random.default_rng(1), people=(6, 6), items=600, lean=1.0)
+    both, items = (rates(frame, 1, "system", generalize=x).iloc[1] for x in ("both", "items"))
+    assert both.high - both.low > 2 * (items.high - items.low)
+    assert both.difference_high - both.difference_low < (both.high - both.low) / 2
+    assert both.difference == pytest.approx(both.estimate - rates(frame, 1, "system").estimate[0])
+
+
+def test_judges_narrow_the_interval_and_leave_their_bias_behind(study):
+    frame, truth = study
+    found = rates(frame, "unsafe", "system", population="A")
+    alone = rates(frame[~frame["judge"]], "unsafe", "system", population="A")
+    assert pd.Series(truth[:, 0]).between(found["low"], found["high"]).all()
+    assert found["judges_only"][0] > found["high"][0]
+    assert found["people_only"].tolist() == pytest.approx(alone["estimate"].tolist())
+    assert (found["high"] - found["low"] < alone["high"] - alone["low"]).all()
+    assert not warned(found)
+
+
+@pytest.mark.parametrize(("noise", "least", "most"), [(0, 800, 900), (1, 50, 120), (99, 0, 10)])
+def test_labels_saved_follow_the_judges_correlation(noise, least, most):
+    """At r² = 1/2, 100 of 1,000 items are worth 1 / (0.5 / 100 + 0.5 / 1000) = 182."""
+    rng = np.random.default_rng(0)
+    value = rng.integers(1, 8, 1000)
+    score = 10 + rng.normal(value, noise * value.std())  # on a scale of its own
+    frame = pd.concat([grid(value[:100, None]), grid(score[:, None]).assign(annotator=9)])
+    assert least <= rates(frame, "mean", judges=9)["labels_saved"].item() <= most
+
+
+def test_a_prediction_does_not_fit_its_own_answer():
+    rng = np.random.default_rng(0)
+    x, one = rng.normal(size=(60, 100)) / 10, np.zeros(60, int)
+    answer = rng.normal(size=30).repeat(2)
+    x = x[::2].repeat(2, axis=0)  # a document's two items are twins
+
+    def fit(document):
+        return np.corrcoef(predict(np.zeros(60), x, answer, one, document), answer)[0, 1]
+
+    assert fit(np.arange(60) // 2) < 0.3 < fit(np.arange(60))
+
+
+@pytest.mark.parametrize("picked", ["flagged", "disputed"])
+def test_picked_items_draw_a_warning(picked):
+    frame, _ = safety_study(np.random.default_rng(0), items=1500, labelled=1500)
+    votes = frame[frame["judge"]].groupby("item")["label"].agg(lambda x: (x == "unsafe").sum())
+    chosen = (votes > 0) & (votes < 3 if picked == "disputed" else True) | (votes.index < 100)
+    found = rates(frame[frame["judge"] | frame["item"].map(chosen)], "unsafe")
+    assert "do not look like a random sample" in warned(found)
+
+
+def test_a_system_that_people_never_saw_gets_no_rate(study):
+    frame, _ = study
+    found = rates(frame[frame["judge"] | (frame["system"] == 0)], "unsafe", "system")
+    assert found["estimate"].isna().tolist() == [False, True]
+    assert "no rate for '1'" in warned(found)
+
+
+def test_rows_and_names_do_not_matter(study):
+    frame, _ = study
+    other = frame.sample(frac=1, random_state=0).assign(item=lambda x: "i" + x["item"].astype(str))
+    pd.testing.assert_frame_equal(*(rates(x, "unsafe", "system") for x in (frame, other)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"of": "Unsafe"}, "the labels are 'safe', 'unsafe'"),
+        ({"of": "mean"}, "no order"),
+        ({"by": "label"}, "several values"),
+        ({"by": "subpopulation", "population": "A"}, "take them out of by"),
+        ({"population": {"C": 1}}, "No subpopulation is named 'C'"),
+        ({"population": {"A": -1, "B": 2}}, "0 or more"),
+        ({"by": "system", "versus": 2}, "versus is 2"),
+        ({"level": 90}, "between 0 and 1"),
+        ({"drop_spammers": "yes"}, "True, False or a fitted Result"),
+    ],
+)
+def test_bad_options_are_refused(study, options, message):
+    with pytest.raises(nm.DataError, match=message):
+        rates(study[0], **{"of": "unsafe"} | options)
+
+
+def test_judges_need_an_item_in_common_with_people(study):
+    frame, _ = study
+    with pytest.raises(nm.DataError, match="no item in common"):
+        rates(frame[~frame["judge"] | (frame["item"] >= 300)], "unsafe")
