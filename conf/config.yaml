@@ -15,6 +15,7 @@ gold: null  # a file with the columns item, label and optionally subpopulation
 start: null  # an earlier run's folder to begin from; writes changes.csv
 label_next: null  # how many labels to propose in label_next.csv
 infer_subpopulations: null  # auto, a number of groups, or missing to fill in the unrecorded
+preview: false  # show what is read from the file, and stop
 jobs: -1  # processes for grids and cross-validation; -1 is one per core
 output_dir: null  # by default a new folder under outputs/
 

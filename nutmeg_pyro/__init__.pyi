@@ -2,10 +2,17 @@
 
 from . import models as models
 from .analysis.agreement import agreement as agreement
+from .analysis.audit import JudgeAudit as JudgeAudit
+from .analysis.audit import audit_judges as audit_judges
+from .analysis.calibration import held_out_gold as held_out_gold
 from .analysis.comparison import compare as compare
+from .analysis.copiers import count_copiers_once as count_copiers_once
+from .analysis.effects import Effects as Effects
+from .analysis.effects import effects as effects
 from .analysis.membership import Membership as Membership
 from .analysis.membership import infer_subpopulations as infer_subpopulations
 from .analysis.permutation import permutation_test as permutation_test
+from .analysis.rates import rates as rates
 from .data.reading.gold_file import read_gold as read_gold
 from .data.reading.read import read as read
 from .data.synthetic import simulate as simulate

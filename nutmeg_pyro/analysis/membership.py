@@ -11,8 +11,9 @@ from scipy.special import log_softmax, softmax
 from nutmeg_pyro.analysis.mixtures import Mixture, camps, fit_mixture, one_more
 from nutmeg_pyro.data.annotations import INFERRED, MISSING, Annotations, column, encode
 from nutmeg_pyro.data.cleaning import positions
-from nutmeg_pyro.errors import DataError, counted, require_choice, require_count
+from nutmeg_pyro.errors import DataError, counted, examples, require_choice, require_count
 from nutmeg_pyro.inference.runtime import resolve_device
+from nutmeg_pyro.results.conduct.record import Conduct
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.tables import columns_for
 
@@ -108,7 +109,17 @@ def infer_subpopulations(
         )
     if not isinstance(start, Result | None):
         raise DataError(f"start is a {type(start).__name__}; pass an earlier result, or None.")
-    return _found(data, n, start, rng, device)
+    # Copiers agree perfectly, and would be the first group to be found.
+    copies = data.annotators[Conduct(data).copies >= 0]
+    if not len(copies):
+        return _found(data, n, start, rng, device)
+    others = data.to_frame()[~data.annotators.isin(copies)[data.annotator]]
+    found = _found(encode(others), n, start, rng, device)
+    return replace(
+        found,
+        verdict=f"{found.verdict} {counted(len(copies), 'annotator')} with near-identical answers "
+        f"({examples(copies)}) are likely copiers, and are in no group.",
+    )
 
 
 def _found(

@@ -40,6 +40,9 @@ class Annotations:
     annotator_features: dict[str, np.ndarray | str] = field(default_factory=dict)
     #: Whose subpopulation was inferred from their labels; None if nobody's was.
     inferred: np.ndarray | None = None
+    annotation_features: dict[str, np.ndarray | str] = field(default_factory=dict)
+    #: When each annotation was made, as a number. Without it, the rows are taken to be in order.
+    time: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.item)
@@ -83,6 +86,7 @@ class Annotations:
             items=self.items[chosen],
             kept=None,
             item_features=features,
+            time=None if self.time is None else self.time[rows],
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -178,9 +182,12 @@ def encode(
     if unique is not None:
         item, annotator, label = item[unique], annotator[unique], label[unique]
         kept = unique if kept is None else kept[unique]
+    rows = slice(None) if kept is None else kept
+    time = _times(column(frame, "time").iloc[rows]) if "time" in frame else None
     return Annotations(
         item, annotator, label, membership, items, annotators, groups, labels,
         ordered, kept, dict(+left_out), reassigned, inferred=inferred if inferred.any() else None,
+        time=time,
     )  # fmt: skip
 
 
@@ -193,6 +200,14 @@ def _marked(marks: pd.Series, annotator: np.ndarray) -> np.ndarray:
     if not (marks.isin([True, False]) | marks.isna()).all():
         raise DataError(f"{INFERRED} holds {examples(marks.unique())}; give True or False.")
     return np.bincount(annotator, marks.isin([True])) > 0
+
+
+def _times(values: pd.Series) -> np.ndarray:
+    """What is neither a number nor a date counts as earliest, so it keeps the order of its rows."""
+    if not pd.api.types.is_numeric_dtype(values):
+        dates = pd.to_datetime(values, errors="coerce", utc=True, format="mixed")
+        values = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    return values.to_numpy(float, na_value=-np.inf)
 
 
 def _ids(values: pd.Series) -> tuple[np.ndarray, pd.Index]:

@@ -16,7 +16,6 @@ def run(cfg: DictConfig, folder: Path, frame: pd.DataFrame, _: object) -> None:
     configs = building.aggregator_configs(cfg, cfg.experiment.aggregators)
     models = {name: building.build_model(config) for name, config in configs.items()}
     data, candidates = building.plain(cfg.data), building.groupings(cfg)
-    outputs.announce(frame)
     candidates = candidates or ["subpopulation" if "subpopulation" in frame else None]
     if not encode(frame).ordered:
         for name, model in list(models.items()):

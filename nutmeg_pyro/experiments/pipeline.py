@@ -34,7 +34,6 @@ def run(
         from nutmeg_pyro.experiments import training  # brings in transformers
 
         settings = training.settings(cfg, folder)
-    outputs.announce(everything)
     frame = everything
     if trains:
         everything = with_splits(everything, settings.seed)

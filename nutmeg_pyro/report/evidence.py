@@ -13,6 +13,7 @@ from nutmeg_pyro.analysis.membership import Membership
 from nutmeg_pyro.analysis.permutation import LEVEL, LITTLE_OVERLAP, PermutationTest
 from nutmeg_pyro.data.notices import notices
 from nutmeg_pyro.data.reading.gold_file import RECIPE
+from nutmeg_pyro.results.cautions import DISOWNS
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.verdicts import UNJUDGED, judge_saved
 
@@ -76,7 +77,10 @@ class Evidence:
         #: The rows of `Result.annotators`, in the order of the encoded data.
         self.annotators = table.take(pd.Index(table["annotator"]).get_indexer(self.data.annotators))
         self.annotators.index = pd.RangeIndex(len(table))
-        self.cautions: list[str] = self._judged_now() if self.dated else self.summary["cautions"]
+        cautions: list[str] = self._judged_now() if self.dated else self.summary["cautions"]
+        #: Those that disown the fit, and those that name a flaw in one that may still serve.
+        self.cautions = [caution for caution in cautions if caution.startswith(DISOWNS)]
+        self.flaws = [caution for caution in cautions if caution not in self.cautions]
 
     def _judged_now(self) -> list[str]:
         judgement = judge_saved(self.state, self.annotators, self.has_spam, self.model)

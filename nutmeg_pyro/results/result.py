@@ -10,7 +10,9 @@ import pandas as pd
 
 from nutmeg_pyro.errors import DataError
 from nutmeg_pyro.results.changes import changes
+from nutmeg_pyro.results.divisive import divisive_items
 from nutmeg_pyro.results.latents import Latents
+from nutmeg_pyro.results.population import population
 from nutmeg_pyro.results.purchases import label_next
 from nutmeg_pyro.results.state import FittedState
 
@@ -70,6 +72,22 @@ class Result:
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """For each row's item and annotator, the probability of each answer."""
         return self.state.predict(frame)
+
+    def divisive_items(self, fdr: float = 0.1) -> pd.DataFrame:
+        """The items on which two subpopulations' labels differ, surest first.
+
+        About `fdr` of them are expected to be false. `explained_by_lean` marks a gap like the
+        pair's gap on most items, and `attrs["caution"]` says when the data are too thin.
+        """
+        return divisive_items(self.state, self.labels, fdr)
+
+    def population(self, shares: Mapping[Any, float]) -> pd.DataFrame:
+        """Each item's label, and share of each answer, in a population of this make-up.
+
+        `shares` has each subpopulation's share or count. `attrs["meaning"]` says whether the
+        result's shares are of answers or, in a model without those, of true labels.
+        """
+        return population(self.state, self.labels, shares)
 
     def label_next(self, n: int) -> pd.DataFrame:
         """The `n` labels most worth buying, best first: `item`, `subpopulation` and `gain`.

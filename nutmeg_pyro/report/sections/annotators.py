@@ -7,8 +7,9 @@ import pandas as pd
 
 from nutmeg_pyro.errors import counted
 from nutmeg_pyro.report.evidence import Answer, Evidence, Tone
-from nutmeg_pyro.report.wording import listed, percent, quoted
+from nutmeg_pyro.report.wording import decimal, listed, percent, quoted
 from nutmeg_pyro.results import verdicts as v
+from nutmeg_pyro.results.conduct.opposition import correlations
 
 QUESTION = "Who should I look at?"
 NAMED = 3
@@ -16,6 +17,17 @@ NAMED = 3
 MEANINGS = {
     v.RANDOM: (25, "Surely low in competence, with answers that hardly follow anyone else's."),
     v.CONSTANT: (25, "Surely low in competence, and gives one label to nearly everything."),
+    v.COPIES: (
+        25,
+        "Their answers match each other's far more closely than like-minded people's do, slips "
+        "included. They may share an answer key, a tool or one person.",
+    ),
+    v.GAVE_UP: (25, "They end on a long run of one answer, which the items do not explain."),
+    v.REVERSED: (
+        25,
+        "Turned round, their answers would follow the crowd's. They may have misread the scale, or "
+        "hold the opposite view: ask before you recode them.",
+    ),
     v.DOUBTFUL: (
         25,
         "The estimate is low, but it is uncertain or their answers still follow other people's. "
@@ -26,6 +38,11 @@ MEANINGS = {
         "When they go against the crowd, their own subpopulation mostly sides with them. This is "
         "a point of view, not a fault.",
     ),
+    v.ALLIED: (
+        5,
+        "They go against the crowd on the same items as some others, with slips of their own. "
+        "This is a point of view or a shared reading of the task, and no spam.",
+    ),
     v.UNJUDGED: (0, "The data cannot support their competence figure. Reject nobody by it."),
     v.RELIABLE: (0, "Nothing in the fit counts against them."),
     v.UNRATED: (0, "This aggregator estimates no competence."),
@@ -35,12 +52,16 @@ MEANINGS = {
 def answer(evidence: Evidence) -> Answer:
     people = evidence.annotators
     total, count = len(people), people["verdict"].value_counts().reindex(v.VERDICTS, fill_value=0)
-    if count[v.UNRATED] == total:
+    faults = count[list(v.FAULTS)].sum()
+    if count[v.UNRATED] and not faults:
         return Answer(QUESTION, f"{evidence.model} does not rate annotators.")
     spam, doubtful = count[v.RANDOM] + count[v.CONSTANT], count[v.DOUBTFUL]
     everyone, points = counted(total, "annotator"), []
     tone: Tone = "care"
-    if spam:
+    if faults > spam:
+        headline = f"The answers of {faults:,} of {everyone} need a look"
+        headline += f", and {doubtful:,} more {_are(doubtful)} doubtful." if doubtful else "."
+    elif spam:
         headline = f"{spam:,} of {everyone} likely spam{'s' if spam == 1 else ''}"
         headline += f", and {doubtful:,} more {_are(doubtful)} doubtful." if doubtful else "."
     elif doubtful:
@@ -56,8 +77,11 @@ def answer(evidence: Evidence) -> Answer:
     kinds = {
         v.RANDOM: "Random answers",
         v.CONSTANT: "Always one label",
+        v.COPIES: "Near-identical answers",
+        v.GAVE_UP: "Gave up part way",
+        v.REVERSED: "Reversed the scale",
+        v.DOUBTFUL: "Doubtful (rated low, but not shown to spam)",
     }
-    kinds[v.DOUBTFUL] = "Doubtful (rated low, but not shown to spam)"
     named = [
         f"{kind}: {listed([quoted(name) for name in names], NAMED + 1)}."
         for verdict, kind in kinds.items()
@@ -72,6 +96,11 @@ def answer(evidence: Evidence) -> Answer:
         notes.append(
             f"{counted(dissent, 'annotator')} often {verb} with their own subpopulation against "
             "the crowd, which is no fault."
+        )
+    if allied := count[v.ALLIED]:
+        notes.append(
+            f"{counted(allied, 'annotator')} {'agrees' if allied == 1 else 'agree'} with others "
+            "against the crowd, which is dissent and no spam."
         )
     points = [" ".join(sentences) for sentences in (named, notes) if sentences]
     return Answer(QUESTION, headline, tone, points, details={"verdicts": _lists(evidence, ranked)})
@@ -98,6 +127,32 @@ def _lists(evidence: Evidence, ranked: pd.DataFrame) -> list[dict[str, Any]]:
     return lists
 
 
+def _pattern(evidence: Evidence, conduct: v.Conduct, n: int, verdict: str) -> str:
+    data = evidence.data
+    if verdict == v.COPIES and conduct.copies[n] >= 0:
+        twins = np.setdiff1d(conduct.copiers[conduct.copies[n]], n)
+        own = data.annotator == n
+        votes = data.votes(True, np.isin(data.annotator, twins))[data.item[own], 0]
+        same, met = votes[np.arange(len(votes)), data.label[own]], votes.sum(axis=1)
+        return (
+            f"Same answer as {listed([quoted(name) for name in data.annotators[twins]], 4)} on "
+            f"{(2 * same > met).sum():,} of {counted((met > 0).sum(), 'shared item')}."
+        )
+    if verdict == v.GAVE_UP and conduct.gave_up[n]:
+        length, label = (part[n] for part in conduct.final_runs)
+        return (
+            f"Kept to {quoted(data.labels[label])} for the last {length:,} of "
+            f"{conduct.given[n].sum():,} answers, {'by row' if data.time is None else 'by time'}."
+        )
+    if verdict == v.REVERSED:
+        r = correlations(data)[0]
+        return (
+            f"Their answers correlate {decimal(r[n])} with the others' mean; "
+            f"{decimal(np.median(r), sign='+')} is usual."
+        )
+    return ""
+
+
 def _why(evidence: Evidence, conduct: v.Conduct, n: int, verdict: str) -> str:
     """What anyone can check in the raw answers."""
     dissent, given = conduct.dissent, conduct.given[n]
@@ -107,6 +162,8 @@ def _why(evidence: Evidence, conduct: v.Conduct, n: int, verdict: str) -> str:
             f"Against the crowd {against:,} times in {total:,}; backed by their subpopulation in "
             f"{dissent['backed'][n]:,} of the {dissent['comparable'][n]:,} that it also saw."
         )
+    if told := _pattern(evidence, conduct, n, verdict):
+        return told
     favourite = given.argmax()
     if given[favourite] >= v.ONE_LABEL * total:
         usual = conduct.given[:, favourite].sum() / len(evidence.data)

@@ -22,7 +22,7 @@ def answer(evidence: Evidence) -> Answer:
     headline, tone = _headline(evidence, share)
     fit = _fit(evidence)
     # A fit that is in doubt has no confidence worth quoting.
-    points = [*evidence.notices, *evidence.cautions]
+    points = [*evidence.notices, *evidence.cautions, *evidence.flaws]
     if tone != "bad":
         points.append(f"{fit} {_confidence(evidence, share, annotated[columns])}")
     elif not evidence.result.converged:
@@ -44,6 +44,8 @@ def _headline(evidence: Evidence, settled: float) -> tuple[str, Tone]:
         return "Not yet: the fit stopped early.", "bad"
     if evidence.cautions:
         return "Not all of them.", "bad" if evidence.in_doubt else "care"
+    if evidence.flaws:
+        return "With care: see to this first.", "care"
     if not (alphas >= SLIGHT).any():
         return "With care: the annotators agree little more than by chance.", "care"
     if evidence.grouped and not pooled and not len(evidence.judged):

@@ -1,0 +1,134 @@
+"""When not to trust a fit. Each caution checks it against the raw votes."""
+
+import numpy as np
+from scipy import special
+
+from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.errors import counted, examples
+from nutmeg_pyro.results.conduct.record import Conduct
+from nutmeg_pyro.results.imputation import hard_labels
+
+#: A caution that opens so disowns the fit. The others name a flaw in one that may still serve.
+DISOWNS = "Do not rely"
+THIN = 0.2  # share of a subpopulation's annotations that are alone in their cell
+MANY = 0.2  # share of a subpopulation that is rated low
+OVERRULED = 0.1  # share of the items with unanimous votes
+SURE, OVERSTATED = 0.9, 0.1  # a confidence, and how far such labels' may exceed their support
+FEWEST_SURE = 30
+CONTRADICTED = 0.75  # share of a gold label's annotators who give one other label
+
+
+def written_off(conduct: Conduct, low: np.ndarray, isolated_cells: bool) -> np.ndarray:
+    """The subpopulations with many members rated low on evidence that does not hold."""
+    data = conduct.data
+
+    def by_group(values: np.ndarray) -> np.ndarray:
+        return np.bincount(data.membership, values, len(data.subpopulations))
+
+    share = by_group(low) / by_group(np.ones(len(low)))
+    if not (share >= MANY).any():
+        return share >= MANY
+    tracking = np.stack([by_group(part * low) for part in conduct.tracking])
+    informative = conduct.follows_the_crowd(tracking)
+    if low.mean() >= MANY:
+        informative |= conduct.follows_the_crowd(tracking.sum(axis=1))
+    # An annotator who is their group's only voice can be explained as a spammer at no cost.
+    thin = (data.cell_sizes == 1).sum(axis=0) >= THIN * data.cell_sizes.sum(axis=0)
+    return ((share >= MANY) & informative) | (thin & (share > 0.5) & isolated_cells)
+
+
+def overruled(conduct: Conduct, truth: np.ndarray) -> float:
+    """Among annotations of items with unanimous votes, the share that the fit calls wrong."""
+    item, label = np.nonzero(conduct.everyone == conduct.size[:, None])
+    wrong = hard_labels(truth[item])[0] != label[:, None]
+    sizes = conduct.data.cell_sizes[item]
+    # A handful of items says little, so they are joined by some that agree.
+    return float((wrong * sizes).sum() / (sizes.sum() + 20))
+
+
+def overconfidence(conduct: Conduct, truth: np.ndarray) -> tuple[float, float] | None:
+    """The mean confidence of the labels that the fit is sure of, and what the votes support.
+
+    None unless the first is far higher. A model can explain a split vote by distrusting one side,
+    and then be sure of the other. So here a vote weighs only what its annotator's agreement on
+    other items has earned, drawn towards everyone's as far as chance explains the spread.
+    """
+    data, n_labels = conduct.data, len(conduct.data.labels)
+    sizes = conduct.size[:, None] if truth.shape[1] == 1 else data.cell_sizes
+    item, group = np.nonzero((truth.max(axis=2) >= SURE) & (sizes > 0))
+    # Neighbouring ratings support each other, which a count of equal votes would miss.
+    if len(item) < FEWEST_SURE or n_labels < 2 or (data.ordered and n_labels > 2):
+        return None
+    reliability = _reliabilities(conduct)
+    if reliability is None:
+        return None
+    weights = np.log1p(n_labels * reliability / (1 - reliability))
+    evidence, usual = (
+        data.votes(truth.shape[1] == 1, weights),
+        conduct.given.sum(axis=0) / len(data),
+    )
+    prevalence = ((usual - 1 / n_labels) / reliability.mean() + 1 / n_labels).clip(
+        usual / 10 + 1e-9
+    )
+    sure = truth[item, group]
+    own = np.arange(len(item)), sure.argmax(axis=1)
+    support = np.maximum(  # a subpopulation may have a view of its own, or share everyone's
+        *(
+            special.softmax(votes + np.log(prevalence), axis=1)[own]
+            for votes in (evidence[item, group], np.einsum("igk->ik", evidence)[item])
+        )
+    )
+    stated, supported = float(sure[own].mean()), float(support.mean())
+    return (stated, supported) if stated - supported > OVERSTATED else None
+
+
+def _reliabilities(conduct: Conduct) -> np.ndarray | None:
+    """For each annotation, its annotator's share of answers that are no guess, on other items."""
+    data, n_labels = conduct.data, len(conduct.data.labels)
+    who, cell = data.annotator, (data.item, data.subpopulation)
+    peers, same = data.cell_sizes[cell] - 1, conduct.votes[(*cell, data.label)] - 1
+    if not (compared := peers > 0).any():
+        return None
+    # Agreement beyond a guess is the product of two people's reliabilities.
+    excess = (n_labels * same / peers.clip(min=1) - 1) / max(n_labels - 1, 1)
+    mean = max(excess[compared].mean(), 1e-4)
+    deviation = (excess - mean) * compared
+    count, total, squares = (np.bincount(who, x) for x in (compared, deviation, deviation**2))
+    between = max((total**2 - squares).sum() / max((count * (count - 1)).sum(), 1), 1e-9)
+    prior = squares.sum() / count.sum() / between + 1e-9  # in annotations
+    own = mean + (total[who] - deviation) / (count[who] - compared + prior)
+    return (own / np.sqrt(mean)).clip(1e-3, 0.999)
+
+
+def on_gold(conduct: Conduct, gold: np.ndarray) -> list[str]:
+    """Gold labels against which the annotators agree, too clearly for chance."""
+    data, for_all = conduct.data, (gold == gold[:, :1]).all(axis=1)
+    item, group = np.nonzero((gold >= 0) & (~for_all[:, None] | (np.arange(gold.shape[1]) == 0)))
+    votes = np.where(for_all[item, None], conduct.everyone[item], conduct.votes[item, group])
+    label, rival, total = gold[item, group], votes.max(axis=1), votes.sum(axis=1)
+    agree = votes[np.arange(len(item)), label]
+    chance = special.bdtr(agree, agree + rival, 0.5)
+    found = np.flatnonzero((rival >= CONTRADICTED * total) & (chance < 0.01))
+    if not len(found):
+        return []
+    found = found[np.argsort(chance[found], kind="stable")]
+    n, items = found[0], data.items[list(dict.fromkeys(item[found]))]
+    given, answered = (examples([data.labels[k]]) for k in (label[n], votes[n].argmax()))
+    return [
+        f"The annotators contradict the gold label of {counted(len(items), 'item')} "
+        f"({examples(items)}): on {examples(items[:1])}, gold is {given} and {rival[n]:,} of "
+        f"{total[n]:,} answer {answered}. "
+        "Check it, since wrong gold lowers honest people's competence."
+    ]
+
+
+def on_copiers(data: Annotations, copiers: list[np.ndarray]) -> list[str]:
+    if not copiers:
+        return []
+    sets = "; ".join(examples(data.annotators[members], 10) for members in copiers[:3])
+    return [
+        f"{counted(sum(map(len, copiers)), 'annotator')} give near-identical answers, slips "
+        f"included ({sets}{'; ...' * (len(copiers) > 3)}). Each copy counts as a vote, which "
+        "inflates their competence and can decide labels. To count them once, set copiers=once "
+        "(nm.count_copiers_once)."
+    ]

@@ -1,0 +1,110 @@
+"""Every annotator's record, from the raw answers."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.results.conduct.copying import copiers
+from nutmeg_pyro.results.conduct.giving_up import final_runs
+from nutmeg_pyro.results.conduct.opposition import alliance
+
+OFTEN = 1.5  # times the usual share of answers against the crowd
+
+
+class Conduct:
+    """How annotators' answers compare with other people's. Each part is found on first use."""
+
+    def __init__(self, data: Annotations) -> None:
+        self.data, self.votes = data, data.votes(pooled=False)
+        self.everyone = np.einsum("igk->ik", self.votes)  # einsum is quick on short axes
+        self.size = np.einsum("ik->i", self.everyone)
+        shape = len(data.annotators), len(data.labels)
+        given = np.bincount(data.annotator * shape[1] + data.label, minlength=np.prod(shape))
+        #: Annotators × labels.
+        self.given = given.reshape(shape)
+        self.habits = self.given / self.given.sum(axis=1, keepdims=True)
+
+    def _total(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.data.annotator, values, len(self.data.annotators))
+
+    @cached_property
+    def dissent(self) -> pd.DataFrame:
+        """Answers against the crowd; those that a peer also saw; and those that peers backed."""
+        data = self.data
+        against = np.flatnonzero(_margins(self.everyone)[data.item, data.label] < 0)
+        item, who, label = data.item[against], data.annotator[against], data.label[against]
+        group = data.membership[who]
+        comparable = (data.cell_sizes[item, group] > 1) & data.known_subpopulations[group]
+        backed = comparable & (_margins(self.votes[item, group])[np.arange(len(who)), label] > 0)
+        rows = {"against": who, "comparable": who[comparable], "backed": who[backed]}
+        size = len(data.annotators)
+        return pd.DataFrame({name: np.bincount(who, minlength=size) for name, who in rows.items()})
+
+    @cached_property
+    def tracking(self) -> np.ndarray:
+        """As 3 × annotators: how far answers follow others' votes, its variance, and the count.
+
+        It is agreement beyond what the annotator's own habits give, so any spammer expects 0.
+        """
+        data, habit = self.data, self.habits
+        others = self.size[data.item] - 1
+        usual = self.given.sum(axis=0) / len(data)
+        # The others' share of the label given, less its usual share; and the same for the habit.
+        own = data.annotator * len(usual) + data.label
+        votes = self.everyone.take(data.item * len(usual) + data.label) - 1 + habit.take(own)
+        for k, column in enumerate(np.ascontiguousarray(self.everyone.T)):
+            votes -= habit[:, k].take(data.annotator) * column.take(data.item)
+        excess = votes / others.clip(min=1) - (usual - (habit @ usual)[:, None]).take(own)
+        excess *= others > 0
+        return np.stack([self._total(excess), self._total(excess**2), self._total(others > 0)])
+
+    def follows_the_crowd(self, tracking: np.ndarray) -> np.ndarray:
+        """Clearly better than chance, and at least half as well as annotators do on the whole."""
+        total, variance, count = tracking
+        typical = self.tracking[0].sum() / max(self.tracking[2].sum(), 1)
+        return (total > 2 * np.sqrt(variance)) & (2 * total > typical * count)
+
+    @property
+    def trails_the_crowd(self) -> np.ndarray:
+        """Who follows others' votes less than annotators do on the whole, beyond all doubt."""
+        mean, variance, _ = self.tracking.sum(axis=1) / max(self.tracking[2].sum(), 1)
+        own, _, count = self.tracking
+        return own - mean * count < -3.5 * np.sqrt(variance * count)
+
+    @cached_property
+    def final_runs(self) -> tuple[np.ndarray, np.ndarray]:
+        return final_runs(self.data, self.everyone)
+
+    @property
+    def gave_up(self) -> np.ndarray:
+        return self.final_runs[0] > 0
+
+    @cached_property
+    def copiers(self) -> list[np.ndarray]:
+        """Sets of annotators with near-identical answers. Repeating one label is not copying."""
+        return copiers(self.data, ~self.gave_up & (self.habits.max(axis=1) < 1))
+
+    @property
+    def copies(self) -> np.ndarray:
+        """The number of each annotator's set of copiers, or -1."""
+        number = np.full(len(self.given), -1)
+        for n, members in enumerate(self.copiers):
+            number[members] = n
+        return number
+
+    def alliance(self, low: np.ndarray) -> np.ndarray:
+        """A p-value for siding with others who are rated `low` or are often outvoted."""
+        against = self.dissent["against"].to_numpy()
+        rate = against / self.given.sum(axis=1)
+        suspects = (low | (rate > OFTEN * np.median(rate))) & ~self.gave_up & (self.copies < 0)
+        return alliance(self.data, suspects & (against > 2), self.habits)
+
+
+def _margins(votes: np.ndarray) -> np.ndarray:
+    """For someone who gave each label: the others' votes for it, less those for its best rival."""
+    first = second = np.zeros((len(votes), 1), votes.dtype)
+    for column in votes.T[..., None]:
+        first, second = np.maximum(first, column), np.maximum(second, np.minimum(first, column))
+    return votes - 1 - np.where(votes == first, second, first)
