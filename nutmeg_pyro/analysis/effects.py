@@ -13,7 +13,7 @@ from nutmeg_pyro.analysis.permutation import LEVEL
 from nutmeg_pyro.analysis.regression import Crossing, Regression
 from nutmeg_pyro.data.annotations import Annotations, column, encode
 from nutmeg_pyro.data.judges import split
-from nutmeg_pyro.errors import DataError, examples, require_share
+from nutmeg_pyro.errors import DataError, examples, require_level
 from nutmeg_pyro.results.divisiveness import label_values
 
 FEWEST_PAIRS = 30  # of answers to one item from one level, the largest level aside
@@ -76,7 +76,7 @@ def effects(
 
     >>> nm.effects(nm.simulate().annotations, ["subpopulation"]).verdict
     """
-    require_share("level", level)
+    require_level("level", level)
     names = list(dict.fromkeys([attributes] if isinstance(attributes, str) else attributes or []))
     frame = split(frame)[0]
     data = encode(frame.drop(columns="subpopulation", errors="ignore"), duplicates)

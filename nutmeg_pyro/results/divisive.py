@@ -140,9 +140,24 @@ def _caution(data: Annotations, item: np.ndarray, a: np.ndarray, b: np.ndarray) 
         found.append(f"on {lone.sum():,} of {counted(len(item), 'item')} one side is one answer")
     if len(few := np.intersect1d([a, b], np.flatnonzero(people < HANDFUL))):
         found.append(f"fewer than {HANDFUL} annotators are {examples(data.subpopulations[few])}")
+    if not _borne_out(data, np.unique([a, b], axis=1)):
+        found.append("over all items, answers are no further apart across groups than within them")
     if not found:
         return ""
     return (
         f"The data are thin: {', and '.join(found)}. The list leans on the model's assumptions, "
         "and more of it may be false than the rate allows."
     )
+
+
+def _borne_out(data: Annotations, pairs: np.ndarray) -> bool:
+    """Whether the raw answers differ across these pairs of groups by two standard errors."""
+    votes, step = data.votes(pooled=False), np.arange(len(data.labels))
+    distance = np.abs(step[:, None] - step).clip(max=None if data.ordered else 1)
+    excess = np.zeros(len(votes))
+    for a, b in pairs.T:
+        one, other = votes[:, a], votes[:, b]
+        across, n = one.sum(axis=1) * other.sum(axis=1), (one + other).sum(axis=1)
+        usual = ((one + other) @ distance * (one + other)).sum(axis=1) / (n * (n - 1)).clip(1)
+        excess += (one @ distance * other).sum(axis=1) - across * usual
+    return bool(excess.sum() > 2 * np.linalg.norm(excess - excess.mean()))
