@@ -5,8 +5,9 @@ import pandas as pd
 from scipy import optimize, special
 
 from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.data.population import HANDFUL
 from nutmeg_pyro.errors import counted, doubts, examples, require_share
-from nutmeg_pyro.results.population import HANDFUL, cell_values, has_shares
+from nutmeg_pyro.results.population import cell_values, has_shares
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.tables import by_name
 
@@ -42,7 +43,8 @@ def divisive_items(state: FittedState, labels: pd.DataFrame, fdr: float) -> pd.D
             ),
         }
     )
-    table.attrs["caution"] = caution = obstacle or _caution(data, item, a, b)
+    caution = obstacle or (_caution(data, item, a, b) if len(item) else _unseen(data, p_differ))
+    table.attrs["caution"] = caution
     if caution:
         doubts.warning(caution)
     return table
@@ -120,6 +122,22 @@ def _explained(
     return explained
 
 
+def _unseen(data: Annotations, p_differ: np.ndarray) -> str:
+    """Why an empty list need not mean that no item divides people."""
+    backed = ((data.cell_sizes[:, data.known_subpopulations] > 1).sum(axis=1) > 1).mean()
+    if backed < 0.5:
+        return (
+            f"The data are too thin to rule divisive items out: only {backed:.0%} of items have "
+            "two or more answers from each of two subpopulations."
+        )
+    if (expected := round(p_differ.sum())) > 1:
+        return (
+            f"The data are too thin to say which items are divisive, though the fit expects about "
+            f"{expected:,} to be. Collect more answers per item, or allow more false discoveries."
+        )
+    return ""
+
+
 def _caution(data: Annotations, item: np.ndarray, a: np.ndarray, b: np.ndarray) -> str:
     if data.inferred is not None:
         return (
@@ -127,14 +145,6 @@ def _caution(data: Annotations, item: np.ndarray, a: np.ndarray, b: np.ndarray) 
             "these items may be false than the rate allows."
         )
     sizes, people = data.cell_sizes, np.bincount(data.membership)
-    if not len(item):
-        backed = ((sizes[:, data.known_subpopulations] > 1).sum(axis=1) > 1).mean()
-        if backed >= 0.5:
-            return ""
-        return (
-            f"The data are too thin to rule divisive items out: only {backed:.0%} of items have "
-            "two or more answers from each of two subpopulations."
-        )
     found, lone = [], np.minimum(sizes[item, a], sizes[item, b]) == 1
     if lone.mean() > 0.5:
         found.append(f"on {lone.sum():,} of {counted(len(item), 'item')} one side is one answer")

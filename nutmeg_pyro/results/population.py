@@ -1,6 +1,5 @@
 """What a population of a given make-up would answer on each item."""
 
-import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.annotations import Annotations
-from nutmeg_pyro.data.cleaning import positions
-from nutmeg_pyro.errors import DataError, counted, doubts, examples
+from nutmeg_pyro.data.population import HANDFUL, weights_of
+from nutmeg_pyro.errors import counted, doubts, examples
 from nutmeg_pyro.results.imputation import hard_labels
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.tables import by_name, columns_for
 
-HANDFUL = 10  # a subpopulation with fewer annotators cannot speak for a population
 OF_ANSWERS = (
     "Each share is of answers: how many of this population would give that label, spam aside. It "
     "is not the probability that the label is true."
@@ -30,7 +28,7 @@ def population(
     state: FittedState, labels: pd.DataFrame, make_up: Mapping[Any, float]
 ) -> pd.DataFrame:
     """`Result.population`, from the result's table of labels."""
-    data, weights = state.data, _weights(state.data, make_up)
+    data, weights = state.data, weights_of(state.data, make_up)
     used, truth = weights > 0, cell_values(data, labels, "p")
     answers = cell_values(data, labels, "share") if has_shares(data, labels) else None
     shares = np.einsum("igk,g->ik", (truth if answers is None else answers)[:, used], weights[used])
@@ -63,23 +61,6 @@ def cell_values(data: Annotations, labels: pd.DataFrame, prefix: str) -> np.ndar
     group = data.subpopulations.get_indexer(labels["subpopulation"])
     values[item, group] = labels[columns_for(prefix, data.labels)]
     return values
-
-
-def _weights(data: Annotations, make_up: Mapping[Any, float]) -> np.ndarray:
-    names = examples(data.subpopulations, 12)
-    if not isinstance(make_up, Mapping | pd.Series) or not len(make_up):
-        raise DataError(f"Give the population as a dict of shares or counts, keyed by {names}.")
-    keys, values = zip(*make_up.items(), strict=True)
-    group = positions(data.subpopulations, np.array(keys, object))
-    if (group < 0).any():
-        unknown = examples(key for key, n in zip(keys, group, strict=True) if n < 0)
-        raise DataError(f"No subpopulation is named {unknown}; this result has {names}.")
-    valid = all(isinstance(own, numbers.Real) and 0 <= float(own) < np.inf for own in values)
-    if not valid or not sum(values):
-        raise DataError(
-            f"The population's shares are {examples(values)}; give numbers of 0 or more, not all 0."
-        )
-    return np.bincount(group, values, len(data.subpopulations)) / sum(values)
 
 
 def _median(shares: np.ndarray) -> np.ndarray:
