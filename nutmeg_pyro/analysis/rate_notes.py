@@ -40,7 +40,9 @@ def estimand(
         else "Each item counts once, and so does each answer to it, careless or not.",
     ]
     items, seen = len(study.items), len(study.data.items)
-    if study.answers:
+    if study.answers and seen == items:
+        sentences.append("People labelled every item, so the judges have little to add.")
+    elif study.answers:
         sentences.append(
             f"People labelled {seen:,} of the {items:,} items. The answers of "
             f"{counted(len(study.answers), 'judge')} predict the rest, less the error that they "

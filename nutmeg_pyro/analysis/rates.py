@@ -161,6 +161,7 @@ class _Estimator:
 
 
 def _scope(study: Evaluation, design: Design) -> str:
+    """The default of `generalize`."""
     stand_in = 2 * len(study.data.items) <= len(study.items)
     if stand_in and not study.has_subpopulations and len(design.kinds) == 1:
         return "neither"

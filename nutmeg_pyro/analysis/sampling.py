@@ -60,11 +60,11 @@ class Interval(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """An estimate's variance and third moment, and the variance of that variance (halved)."""
+    """Of an estimate. Each field adds over independent sources of error."""
 
     variance: float = 0.0
-    third: float = 0.0
-    doubt: float = 0.0
+    third: float = 0.0  # central moment
+    doubt: float = 0.0  # variance² / degrees of freedom, as in Satterthwaite's formula
 
 
 def total(terms: Terms) -> float:
@@ -87,7 +87,7 @@ class Sampling:
     def interval(
         self, terms: Terms, step: float = 0.0, bounds: tuple[float, float] = (-np.inf, np.inf)
     ) -> Interval:
-        """NaN at both ends if it rests on one document or person. `step` is one between labels."""
+        """NaN at both ends if it rests on one document or person. `step` is the scale's."""
         if not terms:
             return Interval()
         variance, third, doubt = self.spread(terms)
@@ -106,10 +106,8 @@ class Sampling:
         if self.generalize == "neither":
             # Only the unlabelled items are unknown, and documents matter if they were drawn whole.
             terms = [(c * np.sqrt(1 - mean.seen), mean) for c, mean in terms if mean.seen < 1]
-            parts = (
-                (self.together, self.document),
-                (1 - self.together, np.arange(len(self.document))),
-            )
+            alone = np.arange(len(self.document))
+            parts = (self.together, self.document), (1 - self.together, alone)
             spreads = [share * np.array(_items(terms, by)) for share, by in parts if share]
             return Spread(*np.sum(spreads, axis=0))
         spread = _items(terms, self.document)
@@ -119,14 +117,11 @@ class Sampling:
 
     def _resolution(self, terms: Terms) -> float:
         """How far one item's labels can move the estimate, per step of the scale."""
-        unknown = (lambda mean: 1 - mean.seen) if self.generalize == "neither" else (lambda _: 1)
-        return np.sqrt(
-            sum(
-                unknown(mean) * (c / len(np.unique(mean.item))) ** 2
-                for c, mean in terms
-                if mean.person is not None
-            )
-        )
+        fixed, squares = self.generalize == "neither", 0.0
+        for c, mean in terms:
+            if mean.person is not None:
+                squares += (1 - fixed * mean.seen) * (c / len(np.unique(mean.item))) ** 2
+        return squares**0.5
 
 
 def _items(terms: Terms, cluster: np.ndarray) -> Spread:
@@ -145,6 +140,7 @@ def _items(terms: Terms, cluster: np.ndarray) -> Spread:
     variance = float(sums @ sums)
     # The terms share their documents, so their degrees of freedom average and do not add.
     doubt = variance**2 * np.average(1 / np.array(freedoms), weights=variances)
+    # A few large errors leave the variance as unsure as a few documents would.
     tails = ((sums**4).sum() - variance**2 / np.count_nonzero(sums)) / 2 if variance else 0.0
     return Spread(variance, (sums**3).sum(), max(doubt, tails))
 
@@ -159,9 +155,9 @@ def _people(terms: Terms, document: np.ndarray) -> Spread:
     known = np.isfinite([spread.variance for spread in spreads])
     if not known.any():
         return Spread(np.nan)
-    variance, third, doubt = np.array(spreads)[known].sum(axis=0)
+    variance, _, doubt = np.array(spreads)[known].sum(axis=0)
     scale = sum(sizes) / np.array(sizes)[known].sum()
-    return Spread(scale * variance, third, scale**2 * doubt) if variance > 0 else Spread()
+    return Spread(scale * variance, 0.0, scale**2 * doubt) if variance > 0 else Spread()
 
 
 def _one_group(terms: Terms, document: np.ndarray) -> tuple[Spread, float]:
@@ -181,9 +177,8 @@ def _one_group(terms: Terms, document: np.ndarray) -> tuple[Spread, float]:
     # People's sums would vary even if people were alike, by the sum of squares of
     # `cells - share @ common`. The documents' variance already counts that.
     share, common = np.transpose(shares), np.array(documents)
-    alike = (cells.data**2).sum() + (
-        share * (share @ (common @ common.T) - 2 * cells @ common.T)
-    ).sum()
+    alike = (cells.data**2).sum() + ((share.T @ share) * (common @ common.T)).sum()
+    alike -= 2 * (share * (cells @ common.T)).sum()
     sums = cells.sum(axis=1)
     return Spread(sums @ sums - alike, 0.0, (sums @ sums) ** 2 / min(map(_freedom, weights))), size
 
