@@ -80,7 +80,7 @@ def solve(
     def finish(loop: Loop, steps: int | None = settings.max_steps) -> Run:
         return loop.run(steps, settings.tolerance, tick)
 
-    variants, compared_at = model.variants(len(data.labels), data.ordered), len(data)
+    variants, compared_at = model.variants_for(data), len(data)
     several = len(variants) > 1
     if earlier:
         same = [options for options in variants if options.items() <= earlier.summary.items()]
@@ -132,7 +132,10 @@ def _race(
         if len(loops) > 1:
             for n, loop in loops.items():
                 beliefs = advance(loop, min(steps, max_steps or steps)).beliefs
+                # Point estimates saw the answer left out, which flatters by about a nat each.
+                optimism = sum(own[0].numel() for own in beliefs.draws.values() if len(own) == 1)
                 losses[n] = leave_one_out_loss(loop.problem, beliefs)
+                losses[n] += optimism / len(loop.problem.data)
             scores = {n: losses[n] * (1 + VARIANT_MARGIN * n) for n in loops}
             bar = min(scores.values()) * (1 + allowance)
             loops = {n: loop for n, loop in loops.items() if scores[n] <= bar}

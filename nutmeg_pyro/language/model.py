@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from torch import Tensor
 
+from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.errors import DataError
 from nutmeg_pyro.language.block import Block
 
@@ -36,6 +37,10 @@ class Model:
     def variants(self, n_labels: int, ordered: bool) -> list[dict[str, Any]]:
         """Settings to try on such labels. The fit with the least leave-one-out loss is kept."""
         return [{}]
+
+    def variants_for(self, data: Annotations) -> list[dict[str, Any]]:
+        """`variants`, less any that a look at the annotations rules out."""
+        return self.variants(len(data.labels), data.ordered)
 
     def accuracy(self, mean: Mapping[str, Tensor]) -> Tensor | None:
         """Each annotator's chance of a right answer, from the latents' means, if it has a formula.

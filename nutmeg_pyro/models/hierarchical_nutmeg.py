@@ -1,22 +1,32 @@
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pyro.distributions as dist
 import torch
 from pyro import deterministic, sample
 from torch import Tensor
 
+from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.errors import DataError, require_choice
 from nutmeg_pyro.language.block import Block
 from nutmeg_pyro.language.distributions import Bernoulli, Categorical, Exactly, Where, mixture
 from nutmeg_pyro.language.model import Model, label_order
 from nutmeg_pyro.language.priors import SimplexPrior, SymmetricDirichlet, simplex_prior
-from nutmeg_pyro.models.scales import Ordered, Unordered
+from nutmeg_pyro.models.scales import Scale, Views, fall_near_each_other, scale_named
 
 GRADES = {1.0: 8.0, 0.9: 3.0, 0.7: 1.0, 0.4: 1.0}  # competences, and their odds beforehand
-SPAMMER_ODDS = 1.5  # of the random kind, and of each constant kind
-LONE_ODDS, MAJORITY_ODDS = 200.0, 16.0
+SPAMMER_ODDS = 1.5  # of the random kind; the constant kinds have twice that between them
+LONE_ODDS, MAJORITY_ODDS = 20.0, 16.0
 SHRINK = 2.0  # a subpopulation's mean lean is drawn to the crowd's by this many annotators
+MOST_ON_BOTH_SCALES = 12  # labels
+MOST_LABELS = 200
+
+
+class Annotators(NamedTuple):
+    competence: Tensor
+    answers: Tensor  # when honest, by severity
+    spam: Tensor
+    views: Views
 
 
 class HierarchicalNutmeg(Model):
@@ -24,16 +34,16 @@ class HierarchicalNutmeg(Model):
 
         C_i ~ Categorical(π)                               "consensus"
         V_ik ~ Σ_m w_km move_m(C_i)                        "severity"
-        T_ik = the typical honest answer at V_ik           "truth"
+        T_ik = k's typical honest answer at V_ik           "truth"
         kind_j, lean_j, manner_j ~ Categorical(κ, λ, μ)    "kind", "lean", "manner"
         1 - S_ij ~ Bernoulli(competence of kind_j)         "honest"
         A_ij ~ answer(V_ik, lean_j, manner_j) if honest, else kind_j's spam
 
     A kind is a grade of competence, a random spammer, or one who always gives the same label.
-    π, w, κ, λ and μ are all learned. `models/scales.py` has the severities, moves and answers.
+    π, w, κ, λ and μ are all learned. `models/scales/` has the severities, moves and answers.
 
     Args:
-        scale: "ordered", "unordered", or "auto" for the lower leave-one-out log-loss.
+        scale: "ordered", "unordered", or "auto" for the one that predicts answers better.
         order: The labels from lowest to highest, if they are ordered but are not numbers.
         prevalence_prior: On π. move_prior: On each w_k.
         kind_prior: On κ. lean_prior: On λ. manner_prior: On μ.
@@ -41,8 +51,14 @@ class HierarchicalNutmeg(Model):
     >>> result = nm.fit(nm.HierarchicalNutmeg(), nm.simulate().annotations)
     """
 
-    point_estimates = ("cutpoint_gaps", "reach", "answers")
-    saved_options = ("scale",)
+    point_estimates = (
+        *("log_span", "log_widths", "log_reach", "log_contrast", "log_lean_spread"),
+        *("log_margins", "log_distances", "gold_shift"),
+        *("cutpoint_gaps", "reach", "answers"),  # where a subclass uses the scales of format 2
+    )
+    saved_options = ("scale", "format_2")
+    #: Set on loading a result of that format.
+    format_2 = False
     label_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     remedy = "Add gold labels, or collect more annotations per item."
 
@@ -76,23 +92,63 @@ class HierarchicalNutmeg(Model):
             )
         return [{"scale": scale} for scale in scales if self.scale in ("auto", scale)]
 
-    def __call__(self, data: Block) -> None:
-        def weights(name: str, prior: SimplexPrior | None, odds: Tensor) -> Tensor:
-            return sample(
-                name, data.vector(prior, odds.shape[-1]) if prior else dist.Dirichlet(odds)
+    def variants_for(self, data: Annotations) -> list[dict[str, Any]]:
+        n_labels = len(data.labels)
+        if n_labels > MOST_LABELS:
+            raise DataError(
+                f"The answers take {n_labels:,} different values, and {type(self).__name__} can "
+                f"fit {MOST_LABELS}. Round a slider's values or merge classes, or use Nutmeg."
             )
+        variants = self.variants(n_labels, data.ordered)
+        if n_labels <= MOST_ON_BOTH_SCALES or len(variants) == 1:
+            return variants
+        scale = "ordered" if fall_near_each_other(data) else "unordered"
+        return [own for own in variants if own.get("scale", scale) == scale]
 
-        n_labels, n_grades = data.n_labels, len(GRADES)
-        scale = Ordered(n_labels) if self.scale == "ordered" else Unordered(n_labels)
-        prevalence = sample("prevalence", data.vector(self.prevalence_prior, scale.size))
-        moves, move_odds = scale.moves()
-        move_odds = move_odds + torch.eye(len(moves))[0] * _extra_agreement(data)[:, None]
+    def __call__(self, data: Block) -> None:
+        scale = scale_named(self.scale, self.format_2)(data.n_labels)
+        prevalence = scale.consensus(self.prevalence(data, scale))
+        coupling, people = self.coupling(data, scale), self.annotators(data, scale)
+        typical, shares, who = scale.typical(people.views), people.views.shares, data.annotator
+        with data.items:
+            consensus = sample("consensus", prevalence)
+            part = sample("part", Categorical(torch.ones(scale.parts)))
+            honesty = self.honesty(data, people.competence[who])
+            with data.subpopulations:
+                severity = sample("severity", coupling[data.subpopulation, consensus])
+                sample("truth", typical[data.subpopulation, part, severity])
+                deterministic("share", shares[data.subpopulation, severity], event_dim=1)
+                with data.annotations:
+                    honest = sample("honest", Bernoulli(honesty))
+                    sincere, spam = Categorical(people.answers[who, severity]), people.spam[who]
+                    sample("label", Where(honest, sincere, Categorical(spam)), obs=data.label)
+
+    def honesty(self, data: Block, competence: Tensor) -> Tensor:
+        """An annotation's chance of being honest. A latent sampled here belongs to the item."""
+        return competence
+
+    def prevalence(self, data: Block, scale: Scale) -> Categorical:
+        """The odds of each level, before an item's annotations are seen."""
+        return Categorical(sample("prevalence", data.vector(self.prevalence_prior, scale.n_levels)))
+
+    def coupling(self, data: Block, scale: Scale) -> Categorical:
+        """A cell's severity, by subpopulation and consensus."""
+        moves, odds = scale.moves()
+        # One person's slips cannot be told from their group's view, and most of a crowd is its
+        # consensus. So the tiny and the dominant get further odds of staying.
+        members = data.subpopulation_sizes
+        others = data.n_annotators - members
+        staying = LONE_ODDS / members**2 + MAJORITY_ODDS * members / (others + 0.5)
+        odds = odds + torch.eye(len(moves))[0] * staying[:, None]
         with data.all_subpopulations:
-            coupling = mixture(weights("moves", self.move_prior, move_odds), moves)
+            return mixture(_weights(data, "moves", self.move_prior, odds), moves)
 
-        kind_odds = torch.tensor([*GRADES.values()] + [SPAMMER_ODDS] * (1 + n_labels))
-        kinds = weights("kinds", self.kind_prior, kind_odds)
-        leans = weights("leans", self.lean_prior, scale.lean_odds)
+    def annotators(self, data: Block, scale: Scale) -> Annotators:
+        """Each annotator's kind, lean and manner, and the answers that follow from them."""
+        n_labels, n_grades = data.n_labels, len(GRADES)
+        odds = [*GRADES.values(), SPAMMER_ODDS] + [2 * SPAMMER_ODDS / n_labels] * n_labels
+        kinds = _weights(data, "kinds", self.kind_prior, torch.tensor(odds))
+        leans = _weights(data, "leans", self.lean_prior, scale.lean_odds)
         manners = sample("manners", data.vector(self.manner_prior, len(scale.sharpness)))
         with data.annotators:
             kind = sample("kind", Categorical(kinds))
@@ -100,45 +156,32 @@ class HierarchicalNutmeg(Model):
             manner = sample("manner", Where(kind < n_grades, Categorical(manners), Exactly(0)))
             grade = torch.tensor([*GRADES] + [0.0] * (1 + n_labels))[kind]
             competence = deterministic("competence", grade, event_dim=0)
-        spam = Categorical(torch.cat([torch.ones(n_grades + 1, n_labels), torch.eye(n_labels)]))
         answers = scale.answers(lean, manner)
-        shares = _by_subpopulation(data, competence, answers, shrink=0)[0]
-        # A subpopulation's mean lean belongs to its truth, and the rest to its members.
-        common, crowd = _by_subpopulation(data, competence, scale.leans[lean], SHRINK)
-        with data.annotators:
-            own = scale.strictness(scale.leans[lean]) - scale.strictness(common)[data.membership]
+        views = _views(data, competence, answers, scale.leans[lean])
+        with data.annotators:  # a subpopulation's mean lean belongs to its truth
+            common = scale.strictness(views.lean)[data.membership]
+            own = scale.strictness(scale.leans[lean]) - common
             deterministic("strictness", own * (kind < n_grades), event_dim=0)
-
-        with data.items:
-            consensus = sample("consensus", Categorical(prevalence))
-            part = sample("part", Categorical(torch.ones(scale.parts)))
-            with data.subpopulations:
-                severity = sample("severity", coupling[data.subpopulation, consensus])
-                sample("truth", scale.truth(common, crowd)[data.subpopulation, part, severity])
-                deterministic("share", shares[data.subpopulation, severity], event_dim=1)
-                with data.annotations:
-                    honest = sample("honest", Bernoulli(competence[data.annotator]))
-                    sincere = Categorical(answers[data.annotator, severity])
-                    answer = Where(honest, sincere, spam[kind[data.annotator]])
-                    sample("label", answer, obs=data.label)
+        spam = torch.cat([torch.ones(n_grades + 1, n_labels), torch.eye(n_labels)])
+        return Annotators(competence, answers, spam[kind], views)
 
 
-def _extra_agreement(data: Block) -> Tensor:
-    """Odds of staying with the consensus, for subpopulations whose departure could not be seen.
-
-    One person's slips cannot be told from their group's view, and most of a crowd is its consensus.
-    """
-    members = data.subpopulation_sizes
-    others = data.n_annotators - members
-    return LONE_ODDS / members**2 + MAJORITY_ODDS * members / (others + 0.5)
+def _weights(data: Block, name: str, prior: SimplexPrior | None, odds: Tensor) -> Tensor:
+    return sample(name, data.vector(prior, odds.shape[-1]) if prior else dist.Dirichlet(odds))
 
 
-def _by_subpopulation(
-    data: Block, competence: Tensor, values: Tensor, shrink: float
-) -> tuple[Tensor, Tensor]:
-    """The mean of `values` over each subpopulation's honest answers, and over the crowd's."""
-    weight = (competence + 1e-9)[(..., *[None] * (values.dim() - competence.dim()))]
-    total, voice = data.subpopulation_mean(weight * values), data.subpopulation_mean(weight)
-    size = data.subpopulation_sizes.view(voice.shape)
-    crowd = (size * total).sum(0) / (size * voice).sum(0)
-    return (size * total + shrink * crowd) / (size * voice + shrink), crowd
+def _views(data: Block, competence: Tensor, answers: Tensor, lean: Tensor) -> Views:
+    """Means over honest answers. Where nobody is honest, the crowd's shares stand in."""
+    weight, size = competence + 1e-9, data.subpopulation_sizes
+    voices = size * data.subpopulation_mean(weight)
+
+    def means(values: Tensor, shrink: float) -> tuple[Tensor, Tensor]:
+        axes = (..., *[None] * (values.dim() - weight.dim()))
+        total = size[axes] * data.subpopulation_mean(weight[axes] * values)
+        crowd = total.sum(0) / voices.sum()
+        return (total + shrink * crowd) / (voices[axes] + shrink), crowd
+
+    common, crowd = means(lean, SHRINK)
+    variance = (means(lean**2, SHRINK)[1] - crowd**2).clamp(min=0)
+    error = (variance / (voices[:, None] + SHRINK)).sqrt()
+    return Views(means(answers, 1e-3)[0], common, crowd, error)

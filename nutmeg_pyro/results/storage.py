@@ -23,7 +23,7 @@ from nutmeg_pyro.results.parquet import read_table, write_table
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.state import FittedState
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "result.json"
 STATE = "state/fit.safetensors"
 TABLES = ("labels", "annotators", "annotations", "divisiveness")
@@ -154,9 +154,16 @@ def _read(folder: Path, manifest: dict[str, Any], contents: dict[str, bytes], mo
 
 
 def _upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
-    """In format 1 every site was conjugate or none was, and only our models kept options."""
-    if manifest["format_version"] > 1:
-        return manifest
+    if manifest["format_version"] == 1:
+        return _from_format_1(manifest)
+    if manifest["format_version"] == 2 and "scale" in manifest["options"]:
+        # HierarchicalNutmeg's posterior is over the severities of that time.
+        return manifest | {"options": manifest["options"] | {"format_2": True}}
+    return manifest
+
+
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Every site was conjugate or none was, and only our models kept options."""
     model = manifest["model"] or {"name": None, "options": {}}
     conjugate = manifest["conjugate"] or {"binary": {}, "point": False}
     modes = list(conjugate["binary"]) if conjugate["point"] else []

@@ -1,7 +1,6 @@
-"""The two ways in which HierarchicalNutmeg turns an item's severity into an answer.
+"""The scales of results saved in format 2, which must go on predicting as they did.
 
-Each scale lists an item's severities, the moves that take a subpopulation away from the
-consensus, and the leans and manners in which honest annotators differ. Odds are pseudo-counts.
+No new fit uses them. Change nothing here.
 """
 
 import math
@@ -12,6 +11,7 @@ from pyro import deterministic, sample
 from torch import Tensor
 
 from nutmeg_pyro.language.distributions import Categorical, ordered_logits
+from nutmeg_pyro.models.scales.base import Scale, Views
 
 SHARPNESS = (1.0, 0.75, 1.5)
 LEAN_ODDS = 10.0
@@ -29,13 +29,28 @@ TILT = 1.5  # logits
 MOST_TILTED_AWAY = 10  # with more classes, avoiding one of them hardly shows
 
 
-class Ordered:
+class _Format2(Scale):
+    """Clarity had no site of its own, and the label followed the mean lean."""
+
+    size: int
+
+    def consensus(self, levels: Categorical) -> Categorical:
+        return levels
+
+    def typical(self, views: Views) -> Categorical:
+        return self.truth(views.lean, views.crowd_lean)
+
+    def truth(self, lean: Tensor, crowd: Tensor) -> Categorical:
+        raise NotImplementedError
+
+
+class Ordered(_Format2):
     """Severity is a level on a grid that spans the cutpoints, and a lean shifts it."""
 
     parts = 4  # of a level, so that the label can change within one
 
     def __init__(self, n_labels: int) -> None:
-        self.size = max(LEVELS, 2 * n_labels)
+        self.size = self.n_levels = max(LEVELS, 2 * n_labels)
         cutpoints = torch.zeros(min(n_labels - 1, 1))
         if n_labels > 2:
             gap = dist.LogNormal(math.log(1.5), 1.0).expand([n_labels - 2]).to_event(1)
@@ -76,13 +91,12 @@ class Ordered:
         return Categorical(logits=-CERTAIN * distance.clamp(max=3))
 
 
-class Unordered:
+class Unordered(_Format2):
     """Severity is a class and a clarity, and a lean is a tilt towards or away from one class."""
-
-    parts = 1
 
     def __init__(self, n_labels: int) -> None:
         self.n_labels, self.size, own = n_labels, 2 * n_labels, torch.eye(n_labels)
+        self.n_levels = self.size
         right = torch.tensor([0.95, 0.6])[:, None, None]  # when clear, and when doubtful
         typical = right * own + (1 - right) * (1 - own) / max(n_labels - 1, 1)
         answers = sample("answers", dist.Dirichlet(1 + 10 * typical).to_event(2))

@@ -1,0 +1,98 @@
+"""What the scales have in common. Odds are the pseudo-counts of a Dirichlet prior."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import pyro.distributions as dist
+import torch
+from pyro import sample
+from torch import Tensor
+from torch.distributions import constraints
+
+from nutmeg_pyro.language.distributions import Categorical
+
+SHARPNESS = (1.0, 0.75, 1.5)  # of the manners that every scale has
+LEAN_ODDS = 10.0
+
+
+class Views(NamedTuple):
+    """How each subpopulation's honest members answer."""
+
+    shares: Tensor  # subpopulations × severities × labels
+    lean: Tensor  # their mean, drawn towards the crowd's
+    crowd_lean: Tensor
+    lean_error: Tensor  # the standard error of that mean, since the members are a sample
+
+
+class Scale:
+    """Making one samples its parameters. A severity is a clarity and a level, clarity first."""
+
+    n_clarities: int
+    n_levels: int
+    #: A level is cut into parts, so that the label can change within it.
+    parts = 1
+    leans: Tensor
+    lean_odds: Tensor
+    sharpness: Tensor  # of each manner
+
+    def __init__(self, n_labels: int) -> None:
+        self.n_labels = n_labels
+
+    def consensus(self, levels: Categorical) -> dist.TorchDistribution:
+        """Every level is contested equally often, so that a rare one cannot take over the noise."""
+        odds = torch.full([self.n_clarities], 3.0)
+        clarities = Categorical(sample("clarities", dist.Dirichlet(odds)))
+        return Product(clarities, levels, (self.n_clarities, self.n_levels))
+
+    def moves(self) -> tuple[Tensor, Tensor]:
+        """Moves × consensus × severity, beginning with staying, and the odds of each."""
+        raise NotImplementedError
+
+    def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
+        """An honest answer's probabilities, with severities × labels on the last axes."""
+        raise NotImplementedError
+
+    def strictness(self, lean: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def typical(self, views: Views) -> Categorical:
+        """The typical honest answer, by subpopulation, part and severity."""
+        raise NotImplementedError
+
+    def at_either_clarity(self, table: Tensor) -> Tensor:
+        """A move between levels as one between severities."""
+        return torch.kron(torch.eye(self.n_clarities), table.contiguous())
+
+
+def positive(name: str, typical: float | Tensor, spread: float, *shape: int) -> Tensor:
+    """A latent whose logarithm is normal, so that its mode is `typical` until the data move it."""
+    centre = typical.log() if isinstance(typical, Tensor) else math.log(typical)
+    prior = dist.Normal(centre, spread)
+    return sample(f"log_{name}", prior.expand(shape or prior.batch_shape).to_event()).exp()
+
+
+class Product(dist.TorchDistribution):
+    """Two independent choices as one number, `first * sizes[1] + second`."""
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}
+    support = constraints.nonnegative_integer
+    has_enumerate_support = True
+
+    def __init__(self, first: Categorical, second: Categorical, sizes: tuple[int, int]) -> None:
+        self.first, self.second, self.sizes = first, second, sizes
+        super().__init__(second.batch_shape, validate_args=False)
+
+    def expand(self, batch_shape: tuple[int, ...], _instance: None = None) -> "Product":
+        return Product(self.first, self.second.expand(batch_shape), self.sizes)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        values = torch.arange(math.prod(self.sizes)).view(-1, *[1] * len(self.batch_shape))
+        return values.expand(-1, *self.batch_shape) if expand else values
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        size = self.sizes[1]
+        return self.first.log_prob(value // size) + self.second.log_prob(value % size)
+
+    def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:
+        first = self.first.expand(self.batch_shape).sample(sample_shape)
+        return first * self.sizes[1] + self.second.sample(sample_shape)

@@ -1,0 +1,70 @@
+"""Unordered labels: an item is of one class, clearly or doubtfully."""
+
+import math
+
+import pyro.distributions as dist
+import torch
+from pyro import deterministic, sample
+from torch import Tensor
+
+from nutmeg_pyro.language.distributions import Categorical
+from nutmeg_pyro.models.scales.base import LEAN_ODDS, SHARPNESS, Scale, Views, positive
+
+TYPICAL_ACCURACY = (0.95, 0.7)  # on a clear item, and on a doubtful one
+TILT = 1.5  # logits
+#: The tilts that can be told apart, by the most classes. Among many, a tilt hardly shows.
+TILT_SIZES = {2: (0.5, 1, 1.5, 2.2), 10: (1, -1), 20: (1,), math.inf: ()}
+STAY_ODDS, OTHER_ODDS, FIXED_ODDS = 3.6, 0.6, 1.2
+DECISIVENESS = 10.0  # a share that is a tenth larger makes its class e times likelier as the label
+
+
+class Classes(Scale):
+    """A level is a class, and a lean is a tilt towards or away from one.
+
+    Two classes are as far apart either way. Free confusions would let a doubtful rare class
+    stand for the common class's slips; here any one-sidedness belongs to annotators' tilts.
+    """
+
+    n_clarities = len(TYPICAL_ACCURACY)
+
+    def __init__(self, n_labels: int) -> None:
+        super().__init__(n_labels)
+        self.n_levels, own = n_labels, torch.eye(n_labels)
+        typical = torch.tensor(TYPICAL_ACCURACY).logit() + math.log(max(n_labels - 1, 1))
+        margins = positive("margins", typical, 0.4)
+        pairs = tuple(torch.triu_indices(n_labels, n_labels, 1))
+        distance = 1 - own
+        if n_labels > 2:
+            upper = (0 * own).index_put(pairs, positive("distances", 1.0, 0.4, len(pairs[0])))
+            distance = upper + upper.T
+        self.logits = -margins[:, None, None] * distance
+        deterministic("answers", self.logits.softmax(-1), event_dim=3)
+
+        sizes = next(sizes for most, sizes in TILT_SIZES.items() if n_labels <= most)
+        self.leans = TILT * torch.cat([torch.zeros(1, n_labels), *(size * own for size in sizes)])
+        n_tilts = len(self.leans) - 1
+        self.lean_odds = 0.5 + LEAN_ODDS / 2 / torch.tensor([1.0] + [n_tilts] * n_tilts)
+        self.sharpness = torch.tensor(SHARPNESS)
+        # No answer depends on this, so it stays at zero unless gold labels move it.
+        self.gold_shift = sample("gold_shift", dist.Normal(0.0, 0.5).expand([n_labels]).to_event(1))
+
+    def moves(self) -> tuple[Tensor, Tensor]:
+        """Stay; take the other clarity, or another class; or one class whatever the rest say."""
+        n, own = self.n_labels, torch.eye(self.n_labels)
+        other, stay = (1 - own) / (n - 1) if n > 1 else own, self.at_either_clarity(own)
+        fixed = [self.at_either_clarity(row.expand(n, n)) for row in own]
+        tables = torch.stack([stay, stay.roll(n, 1), self.at_either_clarity(other), *fixed])
+        return tables, torch.tensor([STAY_ODDS, OTHER_ODDS, OTHER_ODDS] + [FIXED_ODDS / n] * n)
+
+    def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
+        logits = self.sharpness[:, None, None] * self.logits.flatten(0, 1)
+        return (logits + self.leans[:, None, None]).softmax(-1)[lean, manner]
+
+    def strictness(self, lean: Tensor) -> Tensor:
+        """Only two classes give a lean a direction."""
+        return lean[..., 1] - lean[..., 0] if self.n_labels == 2 else lean[..., 0] * math.nan
+
+    def typical(self, views: Views) -> Categorical:
+        """The commonest answer, with doubt left where two are nearly tied."""
+        logits = (views.shares + 1e-20).log() + self.gold_shift
+        return Categorical(logits=DECISIVENESS * logits[:, None])

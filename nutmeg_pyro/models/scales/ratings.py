@@ -1,0 +1,98 @@
+"""Ordered labels: an answer is ordered-logistic in the item's level plus the annotator's lean."""
+
+import math
+
+import pyro.distributions as dist
+import torch
+from pyro import deterministic, sample
+from torch import Tensor
+from torch.nn.functional import pad
+
+from nutmeg_pyro.language.distributions import Categorical, ordered_logits
+from nutmeg_pyro.models.scales.base import LEAN_ODDS, SHARPNESS, Scale, Views, positive
+
+MOST_INNER_LEVELS = 24  # two for each label between the ends, up to this many
+MIDDLE_BIAS = (-2.5, 1.5)  # logits, for manners that shun or favour all but the end labels
+SHIFT_ODDS = {(0.0, 0.15): 0.6, (0.15, 0.3): 0.3, (0.3, 0.5): 0.15}  # by share of the levels
+STAY_ODDS, MIRROR_ODDS, FIXED_ODDS = 2.4, 0.3, 0.4
+
+
+class Ratings(Scale):
+    """The levels lie between the cutpoints, so that every rating has levels of its own."""
+
+    parts = 4
+
+    def __init__(self, n_labels: int) -> None:
+        super().__init__(n_labels)
+        n_middle = max(n_labels - 2, 0)
+        cutpoints, self.clarity = torch.zeros(min(n_labels - 1, 1)), torch.ones(1)
+        if n_middle:  # between two labels, the levels near the cutpoint are the contested ones
+            widths = positive("widths", 1.0, 0.7, n_middle)
+            gaps = positive("span", 5.0, 1.0) * widths / widths.sum()
+            cutpoints = pad(deterministic("cutpoint_gaps", gaps, event_dim=1).cumsum(-1), (1, 0))
+            self.clarity = positive("contrast", 2.0, 0.5) ** torch.tensor([0.5, -0.5])
+        self.cutpoints = deterministic("cutpoints", cutpoints, event_dim=1)
+        self.edges = self._edges(n_middle)
+        self.levels = (self.edges[1:] + self.edges[:-1]) / 2
+        self.n_clarities, self.n_levels = len(self.clarity), len(self.levels)
+
+        steps = torch.linspace(-2, 2, 9)
+        self.leans = positive("lean_spread", 1.2, 0.4) * steps[:, None]
+        self.lean_odds = 0.5 + LEAN_ODDS * (-0.5 * steps**2).softmax(0)
+        biases = MIDDLE_BIAS if n_middle else ()
+        self.sharpness = torch.tensor([*SHARPNESS, *(1.0 for _ in biases)])
+        label = torch.arange(n_labels)
+        middle = (label > 0) & (label < n_labels - 1)
+        self.bias = torch.tensor([*(0.0 for _ in SHARPNESS), *biases])[:, None, None] * middle
+        # No answer depends on this, so it stays at zero unless gold labels move it.
+        self.gold_shift = sample("gold_shift", dist.Normal(0.0, 1.0))
+
+    def _edges(self, n_middle: int) -> Tensor:
+        """Of the levels: evenly spaced in labels between the cutpoints, and in logits beyond."""
+        at = torch.linspace(0, n_middle, min(2 * n_middle, MOST_INNER_LEVELS) + 1)
+        knots, below = pad(self.cutpoints, (0, 2)), at.long()
+        inner = knots[below].lerp(knots[below + 1], at - below)
+        reach = deterministic("reach", positive("reach", 4.5, 0.4, 2), event_dim=1)
+        outer = torch.linspace(0, 1, 4 if n_middle else 6)[1:]
+        return torch.cat([-reach[0] * outer.flip(0), inner, inner[-1] + reach[1] * outer])
+
+    def moves(self) -> tuple[Tensor, Tensor]:
+        """Stay; shift up or down; mirror; or go to one third of the scale whatever the rest say."""
+        n, level, to = self.n_levels, torch.arange(self.n_levels), torch.eye(self.n_levels)
+        moves = [(to, STAY_ODDS)]
+        for (near, far), odds in SHIFT_ODDS.items():
+            steps = torch.arange(int(near * n), int(far * n))[:, None] + 1
+            moves += [(to[(level + by).clamp(0, n - 1)].mean(0), odds) for by in (-steps, steps)]
+        moves.append((to.flip(0), MIRROR_ODDS))
+        third = ((level + 0.5) * 3 / n).long()
+        moves += [((third == k).expand(n, n) / (third == k).sum(), FIXED_ODDS) for k in range(3)]
+        tables = torch.stack([self.at_either_clarity(table) for table, _ in moves])
+        return tables, torch.tensor([odds for _, odds in moves])
+
+    def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
+        felt = (self.levels + self.leans)[:, None, None]
+        sharpness = (self.sharpness[:, None] * self.clarity)[..., None]
+        logits = ordered_logits(felt, self.cutpoints, sharpness).flatten(2, 3)
+        return (logits + self.bias).softmax(-1)[lean, manner]
+
+    def strictness(self, lean: Tensor) -> Tensor:
+        return lean[..., 0]
+
+    def typical(self, views: Views) -> Categorical:
+        """The median, blurred by the width of a part and by the error in the members' lean."""
+        edges = self.edges.detach()
+        width = edges.diff() / self.parts
+        position = edges[:-1] + width * (torch.arange(self.parts)[:, None] + 0.5) + self.gold_shift
+        blur = (width**2 / 12 + views.lean_error**2).sqrt() * math.sqrt(3) / math.pi
+        # Subpopulations × parts × clarities × levels × cutpoints.
+        beyond = position[:, None, :, None] - self._crossings(views.shares)[:, None, :, None]
+        higher = (beyond / blur[:, None, None, :, None]).sigmoid().flatten(2, 3)
+        return Categorical((pad(higher, (1, 0), value=1.0) - pad(higher, (0, 1))).clamp(min=1e-100))
+
+    def _crossings(self, shares: Tensor) -> Tensor:
+        """Subpopulations × clarities × cutpoints: the level at which half the answers are above."""
+        below, above = shares.cumsum(-1)[..., :-1], shares.flip(-1).cumsum(-1).flip(-1)[..., 1:]
+        logit = ((above + 1e-200) / (below + 1e-200)).log().unflatten(1, (-1, self.n_levels))
+        after = (logit < 0).sum(2, keepdim=True).clamp(1, self.n_levels - 1)
+        low, high, levels = logit.gather(2, after - 1), logit.gather(2, after), self.levels.detach()
+        return levels[after - 1].lerp(levels[after], -low / (high - low).clamp(min=1e-9))[:, :, 0]
