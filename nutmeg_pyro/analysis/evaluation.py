@@ -78,9 +78,9 @@ class Evaluation:
     @cached_property
     def evidence(self) -> np.ndarray:
         """Items × numbers that describe the judges' answers. Their variances sum to 1."""
-        table = machine.evidence(self.machines, self.items, self.scale).drop(columns="item")
-        table = (table - table.mean()) / (2 * table.std()).clip(lower=1)  # ratings count as shares
-        return table.to_numpy(float) / (np.sqrt(table.var().sum()) or 1)
+        table = machine.describe(self.answers, self.items, self.scale).to_numpy(float)
+        table = (table - table.mean(axis=0)) / np.maximum(2 * table.std(axis=0), 1)  # as a share's
+        return table / (np.sqrt(table.var(axis=0).sum()) or 1)
 
     def describes_people(self, name: str) -> bool:
         """Whether a column is an attribute of the annotators, and not of the items."""

@@ -127,7 +127,8 @@ def _unlike(study: Evaluation, question: Question, design: Design, part: Part) -
         judged = question.judged.astype(float)
         signs = [question.panel, judged.std(axis=1).to_numpy()]
         signs.append(judged.isna().mean(axis=1).to_numpy(float))
-        signs += list(np.linalg.svd(study.evidence, full_matrices=False)[0].T[:1])
+        axes = np.linalg.eigh(study.evidence.T @ study.evidence)[1]
+        signs += [study.evidence @ axis for axis in axes.T[-1:]]
     else:
         others = np.delete(np.arange(len(data)), part.annotations)
         answer = pd.Series(question.value[others]).groupby(data.item[others]).mean()
@@ -137,14 +138,17 @@ def _unlike(study: Evaluation, question: Question, design: Design, part: Part) -
         known = np.flatnonzero(np.isfinite(sign))
         if min(seen[known].sum(), (~seen[known]).sum()) < FEW:
             continue
-        both = pd.DataFrame({"sign": sign[known], "seen": seen[known].astype(float)})
-        both -= both.groupby(design.cell[known]).transform("mean")
+        centred = (_within(x[known], design.cell[known]) for x in (sign, seen))
         # Under random sampling, being labelled has no covariance with anything.
-        covariance = Mean.of_items(both.prod(axis=1).to_numpy(), known)
+        covariance = Mean.of_items(np.multiply(*centred), known)
         _, low, high = Sampling(design.document, "items", level).interval([(1, covariance)])
         if low > 1e-12 or high < -1e-12:
             return True
     return False
+
+
+def _within(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    return values - np.bincount(cell, values)[cell] / np.bincount(cell)[cell]
 
 
 def _people(count: int) -> str:

@@ -117,8 +117,9 @@ def ratings(shares: pd.DataFrame, scale: pd.Series | None = None) -> pd.Series:
     if scale is not None:
         at = positions(scale.index, shares.columns)
         values[at >= 0] = scale.to_numpy(float)[at[at >= 0]]
-    rated = shares.loc[:, np.isfinite(values)]
-    return (rated @ values[np.isfinite(values)]) / rated.sum(axis=1).replace(0, np.nan)
+    known, table = np.isfinite(values), shares.to_numpy()
+    with np.errstate(invalid="ignore"):
+        return pd.Series(table[:, known] @ values[known] / (table @ known), shares.index)
 
 
 def evidence(
@@ -132,17 +133,25 @@ def evidence(
     """
     if items is None:
         items = factorize(column(machines, "item"))[1]
-    columns: dict[str, pd.Series] = {}
-    for judge, shares in answers(machines).items():
-        rating = ratings(shares, scale)
-        own = shares.rename(columns=lambda label, judge=judge: f"{judge}={label_name(label)}")
-        if rating.nunique() > 2:
-            own = own if own.shape[1] <= MOST_SHARES else own.iloc[:, :0]
-            own = own.assign(**{f"{judge} rating": rating})
-        own = own.reindex(items)
-        own[f"{judge} missing"] = own.isna().any(axis=1).astype(float)
-        columns |= {name: x.fillna(x.mean()) for name, x in own.items() if x.nunique() > 1}
-    return pd.DataFrame(columns, index=items).rename_axis("item").reset_index()
+    return describe(answers(machines), items, scale).rename_axis("item").reset_index()
+
+
+def describe(
+    answers: Mapping[Any, pd.DataFrame], items: pd.Index, scale: pd.Series | None
+) -> pd.DataFrame:
+    """`evidence` from the judges' `answers`, indexed by `items`."""
+    columns = {}
+    for judge, shares in answers.items():
+        shares = shares.reindex(items)
+        names = [f"{judge}={label_name(label)}" for label in shares.columns]
+        own = dict(zip(names, shares.to_numpy().T, strict=True))
+        if (rating := ratings(shares, scale)).nunique() > 2:
+            own = (own if len(own) <= MOST_SHARES else {}) | {f"{judge} rating": rating.to_numpy()}
+        own[f"{judge} missing"] = np.isnan(list(own.values())).any(axis=0) * 1.0
+        for name, values in own.items():
+            if len(known := values[~np.isnan(values)]) and np.ptp(known):
+                columns[name] = np.nan_to_num(values, nan=known.mean())
+    return pd.DataFrame(columns, index=items)
 
 
 def _numbers(values: pd.Series) -> pd.Series:
