@@ -2,6 +2,8 @@
 
 import lazy_loader
 
+from nutmeg_pyro import moved  # noqa: F401  (it serves the released import paths)
+
 __version__ = "0.2.0"
 
 # The names are listed in __init__.pyi. Each is imported on first use, as torch takes seconds.

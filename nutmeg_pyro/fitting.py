@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,23 +27,30 @@ from nutmeg_pyro.errors import (
     examples,
     require_choice,
 )
-from nutmeg_pyro.inference.beliefs import Beliefs
-from nutmeg_pyro.inference.competence import competence, per_annotator, says_who_is_honest
-from nutmeg_pyro.inference.derived import summarise
-from nutmeg_pyro.inference.earlier import Earlier
-from nutmeg_pyro.inference.posterior import extra_agreement, marginals
-from nutmeg_pyro.inference.problem import population_of
-from nutmeg_pyro.inference.runtime import CPU, isolated, placed, resolve_device
-from nutmeg_pyro.inference.search import Settings, Solution, solve
-from nutmeg_pyro.inference.structure import discover
+from nutmeg_pyro.inference import (
+    CPU,
+    LOSS,
+    Beliefs,
+    Earlier,
+    Problem,
+    Settings,
+    Solution,
+    isolated,
+    marginals,
+    mean_loss,
+    resolve_device,
+    solve,
+)
 from nutmeg_pyro.language.model import Model
 from nutmeg_pyro.results import imputation
 from nutmeg_pyro.results.assembly import Findings, assemble
+from nutmeg_pyro.results.competence import competence, per_annotator, says_who_is_honest
 from nutmeg_pyro.results.divisiveness import Truths
 from nutmeg_pyro.results.latents import latent_tables
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.storage import load
+from nutmeg_pyro.results.summaries import summarise
 
 log = logging.getLogger("nutmeg_pyro")
 
@@ -57,6 +64,7 @@ def fit(
     gold: pd.DataFrame | None = None,
     item_features: pd.DataFrame | None = None,
     annotator_features: pd.DataFrame | None = None,
+    annotation_features: Sequence[str] | None = None,
     start: Result | str | os.PathLike[str] | None = None,
     impute: bool = True,
     inference: str = "auto",
@@ -76,11 +84,13 @@ def fit(
         gold: Known truths: `item`, `label` and optionally `subpopulation`.
         item_features, annotator_features: Covariates for a model that reads them, beside an
             `item` or `annotator` column. By default, those that `nm.read` put in `frame`.
+            A column may hold arrays of one length, such as embeddings.
+        annotation_features: Columns of `frame` for a model to read, such as an answer's order.
         start: An earlier result, or its folder, to begin from. It is matched by ID, and saves
             steps but adds no evidence: `frame` must hold the old annotations too.
         impute: Estimate cells that their subpopulation never annotated, or leave them empty.
         inference: "auto" takes the natural step for every site that allows it. "natural" insists
-            on it, and "svi" never takes it.
+            on it, and "svi" never takes it. "pyro" is stock `SVI` with `TraceEnum_ELBO`.
         restarts: Extra fits from random starts. The highest ELBO is kept.
         max_steps, tolerance: When to stop; the defaults depend on the model.
         learning_rate: The first rate, for sites without a natural step.
@@ -96,7 +106,8 @@ def fit(
     data = encode(frame, duplicates, subpopulation_conflicts)
     for cause, count in data.left_out.items():
         log.warning("Rows left out (%s): %s", cause, f"{count:,}")
-    data = on_scale(model, with_features(data, item_features, annotator_features, frame))
+    data = with_features(data, item_features, annotator_features, frame, annotation_features)
+    data = on_scale(model, data)
     summary = _summary(model, data, int(seed))
     for notice in summary["notices"]:
         doubts.warning(notice)
@@ -178,9 +189,10 @@ def reads_subpopulations(model: Any, data: Annotations, options: Mapping[str, An
     require_model(model)
     if model.counts_votes:
         return bool(model.per_subpopulation)
-    data = with_features(data, options.get("item_features"), options.get("annotator_features"))
+    if options.keys() & {"item_features", "annotator_features"}:
+        data = with_features(data, options.get("item_features"), options.get("annotator_features"))
     with isolated(CPU, 0):
-        return discover(placed(model, CPU), population_of(on_scale(model, data), CPU)).grouped
+        return Problem.build(model, on_scale(model, data), CPU).program.grouped
 
 
 def _from_votes(
@@ -200,45 +212,67 @@ def _from_votes(
 def _from_solution(
     model: Model, solution: Solution, impute: bool, settings: Settings
 ) -> tuple[FittedState, Findings]:
-    problem, beliefs = solution.problem, solution.run.beliefs
-    data, structure = problem.data, problem.structure
-    found = marginals(problem, beliefs, every_cell=impute)
+    problem, beliefs, program = solution.problem, solution.run.beliefs, solution.problem.program
+    found = marginals(problem, beliefs, impute, program.summed + [LOSS] * bool(beliefs.messages))
+    if LOSS in found:
+        solution.summary["leave_one_out_log_loss"] = mean_loss(found)
+    beliefs.messages = {}
     summarise(problem, beliefs)
     traits = {"competence": competence(problem, beliefs, found["truth"])}
-    if per_annotator(structure, "strictness") and "strictness" in beliefs:
+    if per_annotator(program, "strictness") and "strictness" in beliefs:
         traits["strictness"] = beliefs.summary("strictness")
-    beliefs.messages = {}
 
-    shape = len(data.items), problem.n_groups, len(data.labels)
-    truth = found["truth"].reshape(shape)
-    truth = imputation.impute(truth, in_place=True) if impute else truth
-    found["truth"] = truth.reshape(-1, shape[2])
+    state = _state(model, solution, found["truth"], impute, settings)
     has_shares = "share" in found and found["share"].shape == found["truth"].shape
-    model = model.with_options(solution.options)
-    state = FittedState(
-        model, data, truth, problem.gold, beliefs, int(settings.seed), settings.device
-    )
     return state, Findings(
         traits,
-        share=found["share"].reshape(shape) if has_shares else None,
-        p_spam=found["honest"][:, 0] if says_who_is_honest(structure) else None,
-        isolated_cells=problem.n_groups > 1 and not structure.coupled,
-        latents=latent_tables(data, structure, beliefs, found, model.label_axes),
+        share=found["share"].reshape(state.truth.shape) if has_shares else None,
+        p_spam=found["honest"][:, 0] if says_who_is_honest(program) else None,
+        isolated_cells=problem.n_groups > 1 and not program.coupled,
+        latents=latent_tables(problem.data, program, beliefs, found, model.label_axes),
         elbo=tuple(solution.run.elbo),
     )
 
 
+def _state(
+    model: Model, solution: Solution, truth: np.ndarray, impute: bool, settings: Settings
+) -> FittedState:
+    """It imputes `truth` in place. The state's model holds the trained copies of any modules."""
+    problem, beliefs = solution.problem, solution.run.beliefs
+    truth = truth.reshape(len(problem.data.items), problem.n_groups, -1)
+    truth = imputation.impute(truth, in_place=True) if impute else truth
+    modules = {k: v for k, v in vars(problem.model).items() if isinstance(v, torch.nn.Module)}
+    model = model.with_options(solution.options | modules)
+    seed, device = int(settings.seed), settings.device
+    return FittedState(model, problem.data, truth, problem.gold, beliefs, seed, device)
+
+
+def fit_state(
+    model: Model,
+    data: Annotations,
+    gold: pd.DataFrame | None = None,
+    start: object = None,
+    impute: bool = True,
+    device: str | torch.device = "cpu",
+    **options: Any,
+) -> tuple[FittedState, bool]:
+    """Enough to predict from, and whether it converged. Items and annotators keep their numbers,
+    even those who have no annotation. The keywords are `fit`'s."""
+    settings, data = Settings(device=resolve_device(device), **options), on_scale(model, data)
+    if model.counts_votes:
+        return _from_votes(model, data, gold, impute, settings)[0], True
+    earlier = None if start is None else _earlier(start, data, type(model).__name__)
+    with isolated(settings.device, int(settings.seed)):
+        known = None if gold is None else partial(encode_gold, gold, data)
+        solution = solve(model, data, known, settings, lambda: None, earlier)
+        truth = marginals(solution.problem, solution.run.beliefs, impute, ["truth"])["truth"]
+    return _state(model, solution, truth, impute, settings), solution.run.converged
+
+
 def _truths(model: Model, data: Annotations, impute: bool, settings: Settings) -> Truths:
     """Just the truths, from one start and no gold."""
-    if model.counts_votes:
-        state = _from_votes(model, data, None, impute, settings)[0]
-        return state.truth, state.extra_agreement(impute)
-    with isolated(settings.device, int(settings.seed)):
-        solution = solve(model, data, None, replace(settings, restarts=0), lambda: None)
-        fitted = solution.problem, solution.run.beliefs, impute
-        truth, extra = marginals(*fitted)["truth"], extra_agreement(*fitted)
-    truth = truth.reshape(len(data.items), -1, len(data.labels))
-    return imputation.impute(truth, in_place=True) if impute else truth, extra
+    state = fit_state(model, data, impute=impute, **vars(replace(settings, restarts=0)))[0]
+    return state.truth, state.extra_agreement(impute)
 
 
 def _summary(model: Model, data: Annotations, seed: int) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def drawn_from(
         torch.manual_seed(seed)
         sites = pyro.poutine.trace(pyro.poutine.uncondition(model)).get_trace(data).nodes
     values = {name: site["value"] for name, site in sites.items() if site["type"] == "sample"}
-    frame.loc[data.slots.source.numpy(), "label"] = values["label"].take(data.slots.place).numpy()
+    frame["label"] = values["label"].take(data.place).numpy()
     frame["label"] = pd.Categorical(frame["label"], range(n_labels), ordered=True)
     return frame, values.get("competence", model.accuracy(values)).numpy()
 

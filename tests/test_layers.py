@@ -10,7 +10,7 @@ from tests.support import ROOT
 
 PACKAGE = ROOT / "nutmeg_pyro"
 LAYERS = [
-    {"errors", "files", "parallel"},
+    {"errors", "files", "moved", "parallel"},
     {"data"},
     {"language"},
     {"models"},
@@ -63,7 +63,7 @@ def test_a_layer_knows_nothing_of(own, stranger):
         (rf"(isinstance|issubclass|type)\(.*\b({'|'.join(MODELS)})\b", "models"),
         (r"""["'](confusion|prevalence)["']""", "models"),
         (r"result\._[a-z]", "results"),
-        (r"""infer"\]\S*["']_|\._validate_args""", "inference/internals.py"),
+        (r"""infer"\]\S*["']_|\._validate_args""", "inference/"),
     ],
 )
 def test_private_knowledge_stays_at_home(pattern, home):

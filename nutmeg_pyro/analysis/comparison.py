@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.annotations import Annotations, column, encode
-from nutmeg_pyro.data.features import carried
+from nutmeg_pyro.data.features import take, with_features
 from nutmeg_pyro.data.notices import notices
 from nutmeg_pyro.errors import DataError, doubts, require_count
-from nutmeg_pyro.fitting import fit, reads_subpopulations
+from nutmeg_pyro.fitting import fit_state, reads_subpopulations
 from nutmeg_pyro.language.model import Model
 from nutmeg_pyro.parallel import run_all
 
@@ -50,9 +51,12 @@ def compare(
     if subpopulations is None:
         subpopulations = ["subpopulation" if "subpopulation" in frame.columns else None]
     groupings = {}
+    items, people = (options.pop(f"{role}_features", None) for role in ("item", "annotator"))
+    columns = options.pop("annotation_features", None)
     for name in [subpopulations] if isinstance(subpopulations, str) else subpopulations or [None]:
         table = core if name is None else core.assign(subpopulation=column(frame, name))
-        groupings[name or NO_GROUPING] = encode(table, duplicates, subpopulation_conflicts)
+        own = encode(table, duplicates, subpopulation_conflicts)
+        groupings[name or NO_GROUPING] = with_features(own, items, people, frame, columns)
     first = next(iter(groupings))
     data = groupings[first]
     if len(data) < 2 * folds:
@@ -61,7 +65,7 @@ def compare(
     for notice in notices(data):  # once, and not for each fold
         doubts.warning(notice)
     fold = assign_folds(data, folds, seed)
-    options = carried(frame) | options | {"seed": seed, "progress": False}
+    options |= {"seed": seed}
     choices = [
         (name, grouping)
         for name, model in named.items()
@@ -111,15 +115,18 @@ def _named(models: Any) -> dict[str, Model]:
 def _held_out(
     model: Model, data: Annotations, held: np.ndarray, options: dict[str, Any]
 ) -> tuple[np.ndarray, np.ndarray, bool]:
-    # A categorical keeps a rare label predictable in a fold that never saw it.
-    frame = data.to_frame()
-    frame["label"] = pd.Categorical.from_codes(data.label, data.labels, ordered=data.ordered)
-    result = fit(model, frame[~held], **options)
-    predicted = result.predict(frame[held])
+    # Everything keeps its number, so that a model's own tensors still line up.
+    shown = {name: getattr(data, name)[~held] for name in ("item", "annotator", "label")}
+    features = take(data.annotation_features, ~held)
+    state, converged = fit_state(
+        model, replace(data, **shown, annotation_features=features), **options
+    )
+    columns = {name: list(own) for name, own in take(data.annotation_features, held).items()}
+    predicted = state.predict(data.to_frame()[held].assign(**columns))
     answer = predicted.columns.get_indexer(data.labels)[data.label[held]]
     p = predicted.to_numpy()
     likeliest, rows = p >= p.max(axis=1, keepdims=True) - 1e-12, np.arange(len(p))
-    return -np.log(p[rows, answer]), likeliest[rows, answer] / likeliest.sum(1), result.converged
+    return -np.log(p[rows, answer]), likeliest[rows, answer] / likeliest.sum(1), converged
 
 
 def _clustered_error(values: np.ndarray, item: np.ndarray) -> float:

@@ -1,5 +1,7 @@
-"""Covariates of items and annotators, matched by ID."""
+"""Covariates of items and annotators, matched by ID, and of annotations."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,19 @@ import pandas as pd
 
 from nutmeg_pyro.data.annotations import ALIASES, Annotations, column
 from nutmeg_pyro.errors import DataError, counted, examples
+
+#: A row per item, annotator or annotation, by name. A text says why a column cannot be used.
+Columns = Mapping[str, np.ndarray | str]
+
+
+def take(columns: Columns, rows: np.ndarray) -> dict[str, np.ndarray | str]:
+    return {name: own if isinstance(own, str) else own[rows] for name, own in columns.items()}
+
+
+def typical(values: np.ndarray, count: int) -> np.ndarray:
+    """Rows of the median, for what has no features of its own."""
+    middle = len(values) // 2
+    return np.partition(values, middle, axis=0)[[middle] * count]
 
 
 def option(role: str) -> str:
@@ -29,8 +44,17 @@ def with_features(
     items: pd.DataFrame | None,
     annotators: pd.DataFrame | None,
     frame: pd.DataFrame | None = None,
+    annotation: Sequence[str] | None = None,
 ) -> Annotations:
-    """A table that is given stands in for the columns that `frame` carries."""
+    """A table that is given stands in for the columns that `frame` carries. `annotation` names
+    columns of `frame`."""
+    if frame is not None and annotation is not None:
+        names = [annotation] if isinstance(annotation, str) else annotation
+        if not isinstance(names, list | tuple):
+            raise DataError("annotation_features must name columns of the frame, as in ['order'].")
+        rows = slice(None) if data.kept is None else data.kept
+        columns = {str(name): of_annotations(column(frame, name).iloc[rows]) for name in names}
+        data = replace(data, annotation_features=dict(columns))
     own = {} if frame is None else carried(frame)
     items = own.get("item_features") if items is None else items
     annotators = own.get("annotator_features") if annotators is None else annotators
@@ -41,6 +65,13 @@ def with_features(
             {} if annotators is None else _matched(annotators, "annotator", data.annotators)
         ),
     )
+
+
+def of_annotations(values: pd.Series) -> np.ndarray:
+    numbers = _numbers(values, f"annotation_features[{values.name!r}]")
+    if isinstance(numbers, str):
+        raise DataError(numbers)
+    return numbers
 
 
 def _matched(frame: pd.DataFrame, role: str, names: pd.Index) -> dict[str, np.ndarray | str]:
@@ -61,8 +92,10 @@ def _matched(frame: pd.DataFrame, role: str, names: pd.Index) -> dict[str, np.nd
 
 def one_each(values: pd.Series, position: np.ndarray, names: pd.Index, role: str) -> pd.Series:
     """The value of each of `names`. Repeats are fine if they agree, so a long table can serve."""
+    # Arrays cannot be hashed, so they are told apart by their bytes.
+    keys = values.map(_as_bytes, na_action="ignore") if values.dtype.kind == "O" else values
     grouped = values.groupby(position)
-    counts = grouped.nunique().reindex(range(len(names)), fill_value=0).to_numpy()
+    counts = keys.groupby(position).nunique().reindex(range(len(names)), fill_value=0).to_numpy()
     for fault, where, fix in (
         ("no value", counts == 0, f"Fill it in, or leave out the column or the {role}."),
         ("several values", counts > 1, f"Give each {role} one."),
@@ -75,8 +108,17 @@ def one_each(values: pd.Series, position: np.ndarray, names: pd.Index, role: str
     return grouped.first()
 
 
+def _as_bytes(value: object) -> object:
+    return np.asarray(value).tobytes() if pd.api.types.is_list_like(value) else value
+
+
 def _numbers(values: pd.Series, title: str) -> np.ndarray | str:
-    if isinstance(values.dtype, pd.CategoricalDtype):
+    if values.dtype.kind == "O" and any(map(pd.api.types.is_list_like, values)):
+        with suppress(ValueError, TypeError):
+            if np.isfinite(vectors := np.stack(values.tolist()).astype(float)).all():
+                return vectors
+        return f"{title} must hold arrays of finite numbers, all of one length. Pad or recode it."
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.notna().all():
         return values.cat.codes.to_numpy(np.int64)
     numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
     if np.isfinite(numbers).all():

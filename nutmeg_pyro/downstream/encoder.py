@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 
 from nutmeg_pyro import files
 from nutmeg_pyro.errors import DataError, examples
-from nutmeg_pyro.inference.runtime import resolve_device
+from nutmeg_pyro.inference import resolve_device
 
 BATCH = 16
 SHARD = 512  # texts per cache file, and so the most that an interruption loses

@@ -25,7 +25,7 @@ from nutmeg_pyro.downstream.evaluation import MEASURES, validation_score
 from nutmeg_pyro.downstream.examples import Corpus, Examples
 from nutmeg_pyro.downstream.settings import Settings
 from nutmeg_pyro.errors import DataError
-from nutmeg_pyro.inference.runtime import resolve_device
+from nutmeg_pyro.inference import resolve_device
 
 log = logging.getLogger("nutmeg_pyro")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nutmeg_pyro.errors import DataError, require_choice, require_count, require_positive
-from nutmeg_pyro.inference.runtime import resolve_device
+from nutmeg_pyro.inference import resolve_device
 
 
 @dataclass(frozen=True, kw_only=True)

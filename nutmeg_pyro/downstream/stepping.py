@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from nutmeg_pyro.downstream.encoder import Encoder, pooled
 from nutmeg_pyro.downstream.settings import Settings
 from nutmeg_pyro.errors import DataError
-from nutmeg_pyro.inference.runtime import resolve_device
+from nutmeg_pyro.inference import resolve_device
 
 
 class Network(nn.Module):

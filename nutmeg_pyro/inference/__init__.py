@@ -1,1 +1,53 @@
-"""Tensor layout, fitting and posteriors. Nothing here knows a particular model."""
+"""The engine. It knows no particular model, and other layers import only these names.
+
+docs/inference.md walks through one step. Each folder imports only those above it:
+
+    program/     what the model is: its sites, and what each depends on
+    likelihood/  the probability of the annotations, with the discrete latents summed out
+    posterior/   what a fit believes, and the questions asked of it
+    factors/     the posterior of one site, and its update
+    fit/         the loop, when it stops, where it starts, and the choice among variants
+    stock.py     the same fit by Pyro's own SVI, and the oracle for the rest
+
+Glossary:
+
+    cell      an item and a subpopulation
+    local     a site of one item, cell or annotation; any other is shared
+    block     some of the items, with their cells and annotations
+    score     a local site's log-probability: an axis per discrete latent × profiles × columns
+    state     one joint value of the cell's and item's latents on which an annotation depends
+    profile   one joint value of an annotator's discrete latents
+    evidence  the log-likelihood of a cell's annotations in each state
+    message   what one annotation says about its annotator's profile
+    cavity    the annotator's posterior without that message
+    guess     log-weights on the truth, which steer the first steps
+    probe     a zero added to a score, whose gradient is a posterior
+"""
+
+from nutmeg_pyro.inference.factors.plan import Plan, obstacles
+from nutmeg_pyro.inference.fit.loop import Loop
+from nutmeg_pyro.inference.fit.search import Settings, Solution, solve
+from nutmeg_pyro.inference.likelihood.padded import Padded
+from nutmeg_pyro.inference.likelihood.problem import Problem, population_of
+from nutmeg_pyro.inference.posterior.answers import answers, replicates
+from nutmeg_pyro.inference.posterior.beliefs import INTERVAL, KEPT_DRAWS, Beliefs, Summary
+from nutmeg_pyro.inference.posterior.earlier import Earlier
+from nutmeg_pyro.inference.posterior.sites import (
+    LOSS,
+    extra_agreement,
+    leave_one_out_loss,
+    marginals,
+    mean_loss,
+    prior_agreement,
+)
+from nutmeg_pyro.inference.program.execution import Values
+from nutmeg_pyro.inference.program.sites import Program, Site
+from nutmeg_pyro.inference.runtime import CPU, isolated, resolve_device
+from nutmeg_pyro.language.block import Level
+
+__all__ = [
+    "CPU", "INTERVAL", "KEPT_DRAWS", "LOSS", "Beliefs", "Earlier", "Level", "Loop", "Padded",
+    "Plan", "Problem", "Program", "Settings", "Site", "Solution", "Summary", "Values", "answers",
+    "extra_agreement", "isolated", "leave_one_out_loss", "marginals", "mean_loss", "obstacles",
+    "population_of", "prior_agreement", "replicates", "resolve_device", "solve",
+]  # fmt: skip

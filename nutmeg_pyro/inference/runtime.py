@@ -1,5 +1,6 @@
 """Devices, and keeping a fit apart from the caller's own torch and Pyro state."""
 
+import copy
 import threading
 import weakref
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ import torch
 from torch.distributions import Distribution, Transform, constraints
 
 from nutmeg_pyro.errors import DataError
-from nutmeg_pyro.inference.internals import validation_off
 
 CPU = torch.device("cpu")
 # Pyro's handler stack and torch's default type belong to the process, so threads take turns.
@@ -45,7 +45,9 @@ def isolated(device: torch.device, seed: int) -> Iterator[None]:
             torch.cuda.default_generators[gpu.index].manual_seed(seed)
         stack.enter_context(pyro.get_param_store().scope())
         stack.enter_context(pyro.poutine.block())
-        stack.enter_context(validation_off())
+        # Pyro's own context would leave torch's setting changed.
+        stack.callback(Distribution.set_default_validate_args, Distribution._validate_args)
+        stack.enter_context(pyro.validation_enabled(False))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
@@ -56,10 +58,12 @@ def isolated(device: torch.device, seed: int) -> Iterator[None]:
 
 
 def placed(model: Any, device: torch.device) -> Any:
-    """A copy of `model` whose priors and tensors are in float64 on `device`."""
+    """A copy of `model` whose priors, tensors and modules are in float64 on `device`."""
     twins: dict[int, Any] = {}  # a transform and its inverse point at each other
 
     def move(value: Any) -> Any:
+        if isinstance(value, torch.nn.Module):
+            return copy.deepcopy(value, twins).to(device, torch.float64)
         if isinstance(value, torch.Tensor):
             return value.to(device, torch.float64 if value.is_floating_point() else None)
         if type(value) in (list, tuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +14,25 @@ from torch.distributions import Distribution
 from nutmeg_pyro.errors import DataError, examples
 from nutmeg_pyro.language.aligned import PerItem, PerProfile, posterior_average
 
+PLATE_NESTING = 3
+
+
+class Level(IntEnum):
+    """What a site has one value for. An annotator's or a subpopulation's sites are shared too."""
+
+    GLOBAL = 0
+    ITEM = 1
+    CELL = 2
+    ANNOTATION = 3
+
 
 class Features(Mapping[str, Tensor]):
     """Columns by name. A text in place of a column says why it cannot be used."""
 
     def __init__(
-        self, argument: str, columns: Mapping[str, Tensor | str], items: Tensor | None = None
+        self, argument: str, columns: Mapping[str, Tensor | str], rows: Tensor | None = None
     ) -> None:
-        self._argument, self._columns, self._items = argument, columns, items
+        self._argument, self._columns, self._rows = argument, columns, rows
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self:
@@ -31,7 +43,8 @@ class Features(Mapping[str, Tensor]):
             )
         if isinstance(column := self._columns[name], str):
             raise DataError(column)
-        return column if self._items is None else column[self._items].as_subclass(PerItem)
+        own = column if self._rows is None else column[self._rows]
+        return own.as_subclass(PerItem) if self._argument == "item_features" else own
 
     def __contains__(self, name: object) -> bool:
         return name in self._columns
@@ -52,6 +65,7 @@ class Population:
     membership: Tensor
     item_features: Mapping[str, Tensor | str] = field(default_factory=dict)
     annotator_features: Mapping[str, Tensor | str] = field(default_factory=dict)
+    annotation_features: Mapping[str, Tensor | str] = field(default_factory=dict)
 
     @cached_property
     def sizes(self) -> Tensor:
@@ -75,8 +89,11 @@ class Block:
         subpopulation: Tensor | None,
         annotator: Tensor,
         label: Tensor,
-        sizes: tuple[int, ...],
+        sizes: tuple[int, ...] | None = None,
+        annotation: Tensor | None = None,
     ) -> None:
+        """`annotation` is each slot's row in the data. Without `sizes` the plates do not broadcast,
+        so that a site's log-probability is no larger than what it depends on."""
         self.n_labels = population.n_labels
         self.n_subpopulations = population.n_subpopulations
         self.membership, self.subpopulation_sizes = population.membership, population.sizes
@@ -84,14 +101,30 @@ class Block:
         self.item, self.annotator, self.label = item, annotator, label
         self.item.numbers_items = True  # type: ignore[attr-defined]
         self._subpopulation = subpopulation
+        self._annotation = torch.zeros_like(label) if annotation is None else annotation
         self.item_features = Features("item_features", population.item_features, item)
         self.annotator_features = Features("annotator_features", population.annotator_features)
+        self.annotation_features = Features(
+            "annotation_features", population.annotation_features, self._annotation
+        )
 
         # Plates made outside any trace can be entered as often as a model likes.
         self.annotators, self.all_subpopulations = population.plates
-        self.items: Any = pyro.plate("items", sizes[2], dim=-1)
-        self.subpopulations: Any = pyro.plate("subpopulations", sizes[1], dim=-2)
-        self.annotations: Any = pyro.plate("annotations", sizes[0], dim=-3)
+        slots, cells, items = sizes or (None, None, None)
+        self.items: Any = pyro.plate("items", items, dim=-1)
+        self.subpopulations: Any = pyro.plate("subpopulations", cells, dim=-2)
+        self.annotations: Any = pyro.plate("annotations", slots, dim=-3)
+
+    def position(self, level: Level) -> Tensor:
+        """Where each of this level's entries lies in a flat array over the whole data set."""
+        if level == Level.ANNOTATION:
+            return self._annotation
+        if level == Level.ITEM or self._subpopulation is None:
+            return self.item.view(1, 1, -1)
+        return (self.item * self.n_subpopulations + self._subpopulation)[None]
+
+    def shape(self, level: Level) -> torch.Size:
+        return self.position(level).shape
 
     @property
     def subpopulation(self) -> Tensor:

@@ -1,6 +1,5 @@
 """The opaque stand-in for a Beta or Dirichlet draw under the natural step."""
 
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
@@ -22,20 +21,20 @@ class Table:
     __slots__ = ("_binary", "_index", "_logs", "_name")
 
     def __init__(
-        self, logs: Callable[[], Tensor], name: str, binary: bool, index: tuple[Tensor, ...] = ()
+        self, logs: Tensor, name: str, binary: bool, index: tuple[Tensor, ...] = ()
     ) -> None:
         self._logs, self._name, self._binary, self._index = logs, name, binary, index
 
     def __getitem__(self, key: Any) -> "Table":
         index = as_index(key)
-        if self._index or index is None or len(index) > self._logs().dim() - 1:
+        if self._index or index is None or len(index) > self._logs.dim() - 1:
             self._refuse()
         return Table(self._logs, self._name, self._binary, index)
 
     def _open(self, binary: bool) -> tuple[Tensor, tuple[Tensor, ...]]:
         if binary != self._binary:
             self._refuse()
-        return self._logs(), self._index
+        return self._logs, self._index
 
     def _refuse(self, *_: object) -> NoReturn:
         raise NotConjugate(f"{self._name!r} is used for more than indexing and drawing")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.annotations import Annotations
-from nutmeg_pyro.inference.beliefs import Summary
+from nutmeg_pyro.inference import Summary
 from nutmeg_pyro.results import tables
 from nutmeg_pyro.results.divisiveness import Truths, divisiveness_table
 from nutmeg_pyro.results.latents import Latents

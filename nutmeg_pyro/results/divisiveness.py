@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.annotations import INFERRED, Annotations
-from nutmeg_pyro.inference.rates import around, rate_posterior
+from nutmeg_pyro.results.rates import around, rate_posterior
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.tables import by_name
 

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.annotations import Annotations
-from nutmeg_pyro.inference.beliefs import Beliefs, Summary
-from nutmeg_pyro.inference.layout import Level
-from nutmeg_pyro.inference.structure import Site, Structure
+from nutmeg_pyro.inference import Beliefs, Level, Program, Site, Summary
 from nutmeg_pyro.results.tables import by_name, columns_for
 
 #: The table's key columns for one axis of a posterior, and the order in which to list that axis.
@@ -42,22 +40,22 @@ class Latents(Mapping[str, pd.DataFrame]):
 
 def latent_tables(
     data: Annotations,
-    structure: Structure,
+    program: Program,
     beliefs: Beliefs,
     marginals: Mapping[str, np.ndarray],
     label_axes: Mapping[str, Sequence[str]],
 ) -> Latents:
     builders: dict[str, Callable[[], pd.DataFrame]] = {}
-    for name, site in structure.sites.items():
+    for name, site in program.sites.items():
         axes = label_axes.get(name, ("label",) if name in ("truth", "share") else ())
-        if site.kind in ("discrete", "trait"):
+        if site.kind in ("discrete", "profile"):
             builders[name] = partial(_discrete, data, site, marginals[name], bool(axes))
         elif name in marginals:
             mean = marginals[name].reshape(-1, *site.fn.event_shape)
             builders[name] = partial(_continuous, data, site, partial(Summary.of_point, mean), axes)
         elif name in beliefs:
             builders[name] = partial(_continuous, data, site, partial(beliefs.summary, name), axes)
-    for name in structure.parameters:
+    for name in program.parameters:
         builders[name] = partial(_continuous, data, None, partial(beliefs.summary, name), ())
     return Latents(builders)
 
@@ -96,7 +94,7 @@ def _plate_axes(data: Annotations, site: Site) -> list[Axis]:
     axes = []
     # Local posteriors are stored item by item; global ones keep their tensor's own order.
     for plate in sorted(site.plates, key=site.plates.__getitem__, reverse=bool(site.level)):
-        size = site.fn.batch_shape[site.plates[plate]]
+        size = 0 if plate in known else site.fn.batch_shape[site.plates[plate]]
         column, names = known.get(plate, (plate, pd.RangeIndex(size)))
         axes.append(({column: names}, by_name(names)))
     return axes

@@ -1,5 +1,7 @@
 """What a fit has learned, and what it says that an annotator would answer on an item."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +9,18 @@ import pandas as pd
 import torch
 
 from nutmeg_pyro.data.annotations import Annotations, column
-from nutmeg_pyro.errors import DataError
-from nutmeg_pyro.inference.answers import answers
-from nutmeg_pyro.inference.beliefs import Beliefs
-from nutmeg_pyro.inference.posterior import extra_agreement, prior_agreement
-from nutmeg_pyro.inference.problem import Problem
-from nutmeg_pyro.inference.runtime import isolated
+from nutmeg_pyro.data.features import Columns, of_annotations, take, typical
+from nutmeg_pyro.errors import DataError, require_count
+from nutmeg_pyro.inference import (
+    Beliefs,
+    Problem,
+    Program,
+    answers,
+    extra_agreement,
+    isolated,
+    prior_agreement,
+    replicates,
+)
 from nutmeg_pyro.language.model import Model
 
 STAND_INS = 64  # known annotators whose average answers for an unseen one
@@ -36,26 +44,53 @@ class FittedState:
         """Whether all subpopulations have the one truth."""
         return self.truth.shape[1] == 1
 
+    @contextmanager
+    def _problem(self, seed: int | None = None) -> Iterator[Problem]:
+        if self.model is None:
+            raise DataError(
+                "This result came from a model of your own, whose code is not saved. To predict, "
+                "load it with nm.load(folder, model=YourModel())."
+            )
+        with isolated(self.device, self.seed if seed is None else seed):
+            yield Problem.build(self.model, self.data, self.device).with_gold(self.gold)
+
+    @property
+    def program(self) -> Program:
+        """The model as inference sees it. Print it."""
+        with self._problem() as problem:
+            return problem.program
+
     def prior_agreement(self) -> np.ndarray | None:
         """Subpopulations × subpopulations, on an unseen item. A count of votes has no prior."""
         if self.model is None or self.beliefs is None:
             return None
-        with isolated(self.device, self.seed):
-            return prior_agreement(Problem.build(self.model, self.data, self.device), self.beliefs)
+        with self._problem() as problem:
+            return prior_agreement(problem, self.beliefs)
 
     def extra_agreement(self, every_cell: bool) -> np.ndarray:
-        """See `posterior.extra_agreement`."""
+        """See `inference.extra_agreement`."""
         if self.model is None or self.beliefs is None:
             return np.zeros((1, self.truth.shape[1], self.truth.shape[1]))
-        with isolated(self.device, self.seed):
-            problem = Problem.build(self.model, self.data, self.device).with_gold(self.gold)
+        with self._problem() as problem:
             return extra_agreement(problem, self.beliefs, every_cell)
+
+    def simulate(self, draws: int, seed: int = 0) -> np.ndarray:
+        """Draws × annotations: label codes from the fitted model, with every item drawn afresh."""
+        require_count("draws", draws)
+        if self.beliefs is None:
+            below = self._answers(self.data.item, self.data.annotator, {}).cumsum(1)[:, :-1]
+            rng = np.random.default_rng(seed)
+            return np.stack([(rng.random((len(below), 1)) > below).sum(1) for _ in range(draws)])
+        with self._problem(seed) as problem:
+            return replicates(problem, self.beliefs, draws)
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         data, n_annotators = self.data, len(self.data.annotators)
         item = data.items.get_indexer(column(frame, "item"))
         item = np.where(item < 0, len(data.items), item)
         annotator = data.annotators.get_indexer(column(frame, "annotator"))
+        silent = np.bincount(data.annotator, minlength=n_annotators + 1) == 0
+        annotator[silent[annotator]] = -1
         group = np.full(len(frame), -1)
         if "subpopulation" in frame.columns:
             group = data.subpopulations.get_indexer(frame["subpopulation"])
@@ -68,37 +103,38 @@ class FittedState:
             rows.append(np.repeat(unseen, len(crowd)))
             asked.append(np.tile(crowd, len(unseen)))
         row = np.concatenate(rows)
-        pairs, pair = np.unique(
-            item[row] * n_annotators + np.concatenate(asked), return_inverse=True
-        )
+        features = {
+            name: of_annotations(column(frame, name)) if name in frame else typical(own, len(frame))
+            for name, own in data.annotation_features.items()
+            if not isinstance(own, str)
+        }
+        who = np.concatenate(asked)
+        key = (row if features else item[row]) * n_annotators + who
+        _, first, pair = np.unique(key, return_index=True, return_inverse=True)
         total = np.zeros((len(frame), len(data.labels)))
         if len(frame):
-            np.add.at(total, row, self._answers(*np.divmod(pairs, n_annotators))[pair].clip(FLOOR))
+            found = self._answers(item[row[first]], who[first], take(features, row[first]))
+            np.add.at(total, row, found[pair].clip(FLOOR))
         total /= total.sum(axis=1, keepdims=True)
         return pd.DataFrame(total, index=frame.index, columns=data.labels)
 
     def _stand_ins(self, group: int) -> np.ndarray:
         """Annotators spread evenly over subpopulations and over their typical answers."""
         data = self.data
-        size = np.bincount(data.annotator)
-        typical = np.bincount(data.annotator, data.label) / size
         own = self.truth[data.item, data.subpopulation % self.truth.shape[1], data.label]
-        agreement = np.bincount(data.annotator, own).round(6)
-        rank = np.bincount(data.membership, size * typical + size / np.pi)  # free of the names
-        crowd = np.lexsort((agreement, size, typical, rank[data.membership]))
-        crowd = crowd if group < 0 else crowd[data.membership[crowd] == group]
+        size, total, agreement = (
+            np.bincount(data.annotator, weights, len(data.annotators))
+            for weights in (None, data.label, own)
+        )
+        rank = np.bincount(data.membership, total + size / np.pi)  # free of the names
+        crowd = np.lexsort((agreement.round(6), size, total / size.clip(1), rank[data.membership]))
+        crowd = crowd[size[crowd] > 0]
+        crowd = crowd[data.membership[crowd] == group] if group in data.membership[crowd] else crowd
         count = min(STAND_INS, len(crowd))
         return crowd[((np.arange(count) + 0.5) * len(crowd) / count).astype(int)]
 
-    def _answers(self, item: np.ndarray, annotator: np.ndarray) -> np.ndarray:
+    def _answers(self, item: np.ndarray, annotator: np.ndarray, features: Columns) -> np.ndarray:
         data = self.data
-        if self.model is None:
-            raise DataError(
-                "This result came from a model of your own, whose code is not saved. To predict, "
-                "load it with nm.load(folder, model=YourModel())."
-            )
-        typical = np.nanmean(self.truth, axis=0, keepdims=True)
-        truth = np.concatenate([np.where(np.isnan(self.truth), typical, self.truth), typical])
         if self.beliefs is None:
             # The votes, plus one more that is spread like all the annotations.
             group = 0 if self.pooled else data.membership[annotator]
@@ -106,6 +142,16 @@ class FittedState:
             overall = np.bincount(data.label, minlength=len(data.labels)) + 1
             votes = votes + overall / overall.sum()
             return votes / votes.sum(axis=1, keepdims=True)
-        with isolated(self.device, self.seed):
-            problem = Problem.build(self.model, data, self.device).with_gold(self.gold)
-            return answers(problem, self.beliefs, item, annotator, truth)
+        usual = np.nansum(self.truth, axis=0, keepdims=True) + FLOOR**2
+        usual /= usual.sum(-1, keepdims=True)
+        truth = np.concatenate([np.where(np.isnan(self.truth), usual, self.truth), usual])
+        with self._problem() as problem:
+            try:
+                return answers(problem, self.beliefs, item, annotator, truth, features)
+            except IndexError as error:
+                if item.max() < len(data.items):
+                    raise
+                raise DataError(
+                    "The model indexes a tensor of its own by data.item, so it cannot predict for "
+                    "items that it was not fitted to. Give that covariate in item_features."
+                ) from error

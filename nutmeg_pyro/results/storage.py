@@ -17,7 +17,7 @@ from safetensors.numpy import save
 from nutmeg_pyro import files, models
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.errors import DataError
-from nutmeg_pyro.inference.beliefs import Beliefs
+from nutmeg_pyro.inference import Beliefs
 from nutmeg_pyro.results.latents import Latents
 from nutmeg_pyro.results.parquet import read_table, write_table
 from nutmeg_pyro.results.result import Result
@@ -29,7 +29,7 @@ STATE = "state/fit.safetensors"
 TABLES = ("labels", "annotators", "annotations", "divisiveness")
 NAMES = ("items", "annotators", "subpopulations", "labels")
 CODES = ("item", "annotator", "label", "membership")
-FEATURES = ("item_features", "annotator_features")
+FEATURES = ("item_features", "annotator_features", "annotation_features")
 
 
 def save_result(result: Result, folder: str | os.PathLike[str]) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from nutmeg_pyro.data.annotations import INFERRED, Annotations, factorize
 from nutmeg_pyro.data.cleaning import label_name
-from nutmeg_pyro.inference.beliefs import Summary
+from nutmeg_pyro.inference import Summary
 from nutmeg_pyro.results.imputation import hard_labels
 
 

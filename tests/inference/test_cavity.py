@@ -10,8 +10,7 @@ from pyro.distributions import Dirichlet
 from scipy.optimize import minimize
 
 import nutmeg_pyro as nm
-from nutmeg_pyro.inference import messages
-from nutmeg_pyro.inference.problem import Problem
+from nutmeg_pyro.inference.likelihood import blocks
 from tests.support import probabilities, table
 
 KINDS, CHANCE, HABITS = [0.6, 0.3, 0.1], [0.95, 0.6, 0.05], [0.7, 0.3]
@@ -30,8 +29,9 @@ class TwoTraits(nm.Model):
         with data.items:
             truth = sample("truth", nm.Categorical(torch.tensor([0.6, 0.4])))
             with data.annotations:
-                honest = sample("honest", nm.Bernoulli(torch.tensor(CHANCE)[kind[data.annotator]]))
-                spam = habits[habit[data.annotator]]
+                chance = torch.tensor(CHANCE)[kind[data.annotator]] + self.zeros(data)[0]
+                honest = sample("honest", nm.Bernoulli(chance))
+                spam = habits[habit[data.annotator] + self.zeros(data)[1]]
                 sample("label", nm.Where(honest, nm.Exactly(truth), spam), obs=data.label)
 
 
@@ -50,18 +50,28 @@ def brute_force(frame, spam=SPAM):
     return weight.sum(), people, np.einsum("w,wit->it", share, joint / joint.sum(-1, keepdims=True))
 
 
-@pytest.fixture(params=["tabulated", "enumerated"], autouse=True)
-def path(request, monkeypatch):
-    if request.param == "enumerated":
-        monkeypatch.setattr(Problem, "_table_agrees", lambda self: False)
+LAYOUTS = {
+    "label": lambda data: (0, 0),
+    "annotator and label": lambda data: (0 * data.annotator, 0),
+    "annotation": lambda data: (0 * data.item, 0),
+    "annotation, as 'label'": lambda data: (0, 0 * data.item),
+}
+
+
+@pytest.fixture(params=LAYOUTS, autouse=True)
+def layout(request, monkeypatch):
+    """Zeros that make the same model depend on the annotator or the item."""
+    monkeypatch.setattr(TwoTraits, "zeros", staticmethod(LAYOUTS[request.param]), raising=False)
+    return request.param
 
 
 TREE = [(0, 0, 1), (0, 1, 1), (0, 2, 0), (1, 2, 0), (1, 3, 1), (2, 0, 0), (2, 4, 0), (3, 2, 1)]
 TREE = table([(i, j, "all", a) for i, j, a in TREE])
 
 
-def test_a_tree_is_exact():
+def test_a_tree_is_exact(layout):
     result = nm.fit(TwoTraits(), TREE, tolerance=1e-10)
+    assert result.summary["answer_table"].startswith(f"a column per {layout}")
     evidence, people, truth = brute_force(TREE)
     np.testing.assert_allclose(probabilities(result.latents["kind"]), people.sum(2), atol=1e-6)
     np.testing.assert_allclose(probabilities(result.latents["habit"]), people.sum(1), atol=1e-6)
@@ -101,9 +111,8 @@ def test_a_prediction_that_keeps_it_a_tree_is_exact():
     assert predicted == pytest.approx(brute_force(joined)[0] / brute_force(known)[0], abs=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_loops_stay_close(seed):
-    rng = np.random.default_rng(seed)
+def test_loops_stay_close(layout):
+    rng = np.random.default_rng(list(LAYOUTS).index(layout))
     truth, honesty = rng.integers(2, size=15), [0.95, 0.95, 0.95, 0.6, 0.6, 0.05]
     frame = table(
         [
@@ -119,13 +128,13 @@ def test_loops_stay_close(seed):
 
 def test_messages_may_be_cut_into_pieces_anywhere(monkeypatch):
     whole = nm.fit(TwoTraits(), TREE)
-    monkeypatch.setitem(messages.PIECE_ENTRIES, "cpu", 3 * len(KINDS) * len(HABITS))
+    monkeypatch.setitem(blocks.PIECE_ENTRIES, "cpu", 3 * len(KINDS) * len(HABITS))
     np.testing.assert_allclose(nm.fit(TwoTraits(), TREE).elbo, whole.elbo, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
     ("setting", "value", "gap"),
-    [("search.PILOT", 60, 1e-4), ("factors.cavity.MOST_IN_SINGLE", 0, 0.01)],
+    [("fit.search.PILOT", 60, 1e-4), ("likelihood.problem.MOST_IN_DOUBLE", 0, 1e-4)],
 )
 def test_the_short_cuts_for_large_data_keep_the_answer(setting, value, gap, monkeypatch):
     study = nm.simulate(n_items=60, n_annotators=15)

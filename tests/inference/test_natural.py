@@ -8,14 +8,11 @@ from torch.distributions import Dirichlet, kl_divergence
 
 import nutmeg_pyro as nm
 from nutmeg_pyro.data.annotations import encode
+from nutmeg_pyro.inference import CPU, Loop, Plan, Problem, isolated
 from nutmeg_pyro.inference.factors.base import Pace
-from nutmeg_pyro.inference.layout import BLOCK_ENTRIES
-from nutmeg_pyro.inference.loop import Loop, Plan
-from nutmeg_pyro.inference.problem import Problem
-from nutmeg_pyro.inference.runtime import isolated
+from nutmeg_pyro.inference.likelihood.blocks import BLOCK_ENTRIES
+from nutmeg_pyro.inference.likelihood.table import compressed
 from tests.support import probabilities
-
-CPU = torch.device("cpu")
 
 
 def expected_log(concentration):
@@ -58,7 +55,9 @@ def confusion_step(model, data, q):
         return np.log(mode / mode.sum(-1, keepdims=True))
 
     log, k = expected_log if model is nm.Bcc else log_mode, len(data.labels)
-    prior = {nm.Bcc: 1 + np.eye(k), nm.Lfc: 2 + np.eye(k), nm.DawidSkene: 1}[model]
+    wrong = min(4 / (k - 1), 1) ** 2  # fades past five labels
+    prior = {nm.Bcc: (wrong, 2), nm.Lfc: (1 + wrong, 3), nm.DawidSkene: (1, 1)}[model]
+    prior = np.where(np.eye(k), prior[1], prior[0])
     each = log(q["confusion"])[data.annotator, :, data.label]
     truth = softmax(log(q["prevalence"]) + summed((len(data.items), k), data.item, each), -1)
     counts = summed(q["confusion"].shape, (data.annotator, data.label), truth[data.item])
@@ -70,11 +69,11 @@ def confusion_step(model, data, q):
     [(m, spamming_step) for m in (nm.Nutmeg, nm.Mace, nm.CoupledNutmeg)]
     + [(m, confusion_step) for m in (nm.Bcc, nm.Lfc, nm.DawidSkene)],
 )
-@pytest.mark.parametrize("n_labels", [2, 5])  # CoupledNutmeg's layout is dense with 5
+@pytest.mark.parametrize("n_labels", [2, 11])
 def test_each_step_equals_the_closed_form(model, oracle, n_labels):
     frame = nm.simulate(n_items=80, n_annotators=20, n_labels=n_labels, shares=(0.5, 0.3, 0.2))
     frame = frame.annotations
-    data = encode(frame.sample(frac=0.7, random_state=0))  # ragged, so that blocks are padded
+    data = encode(frame.sample(frac=0.7, random_state=0))  # ragged
     with isolated(CPU, 0):
         loop, q = scrambled(model(), data)
         for _ in range(10):
@@ -87,7 +86,7 @@ def test_each_step_equals_the_closed_form(model, oracle, n_labels):
 
 def scrambled(model, data):
     """A fit at a random posterior, and that posterior's concentrations."""
-    loop = Loop(Plan(Problem.build(model, data, CPU), {}, 0.2), None)
+    loop = Loop(Plan(compressed(Problem.build(model, data, CPU)), {}, 0.2), None)
     for factor in loop.factors:
         factor.counts = 3 * torch.rand(factor.prior.shape)
     return loop, {name: (f.prior + f.counts).numpy() for name, f in loop.by_site.items()}
@@ -105,6 +104,21 @@ def test_the_elbo_is_the_expected_likelihood_less_the_divergence(small):
         for name, factor in loop.by_site.items()
     )
     assert elbo == pytest.approx(np.log(np.exp(joint).sum(1)).sum() - divergence)
+
+
+def test_a_point_estimates_objective_is_the_log_joint(small):
+    data = encode(small.annotations)
+    with isolated(CPU, 0):
+        loop, q = scrambled(nm.Lfc(), data)
+        objective = loop.evaluate()[0]
+    mode = {name: (own - 1) / (own - 1).sum(-1, keepdims=True) for name, own in q.items()}
+    each = np.log(mode["confusion"])[data.annotator, :, data.label]
+    joint = mode["prevalence"] * np.exp(summed((60, 3), data.item, each))
+    prior = sum(
+        Dirichlet(factor.prior).log_prob(torch.tensor(mode[name])).sum().item()
+        for name, factor in loop.by_site.items()
+    )
+    assert objective == pytest.approx(np.log(joint.sum(1)).sum() + prior)
 
 
 @pytest.mark.filterwarnings("ignore::nutmeg_pyro.ConvergenceWarning")
@@ -136,6 +150,7 @@ def test_a_default_fit_is_as_good_as_a_fully_converged_one(model):
 
 @pytest.mark.parametrize(("model", "expected"), [(nm.Nutmeg, True), (nm.Bcc, False)])
 def test_wrong_labels_share_a_row_only_where_a_model_treats_them_alike(model, expected):
-    with isolated(CPU, 0):
-        problem = Problem.build(model(), encode(nm.simulate(n_labels=5).annotations), CPU)
-    assert problem.structure.layout.two_way is expected
+    frame = nm.simulate(n_items=60, n_annotators=15, n_labels=11).annotations
+    layout = nm.fit(model(), frame, tolerance=0.1).summary["answer_table"]
+    assert layout.startswith("a column per annotator and label, as")
+    assert ("wrong labels share a row" in layout) is expected

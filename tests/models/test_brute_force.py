@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -14,19 +13,17 @@ from scipy.special import expit, softmax
 
 import nutmeg_pyro as nm
 from nutmeg_pyro.data.annotations import encode
-from nutmeg_pyro.inference.answers import answers
-from nutmeg_pyro.inference.beliefs import Beliefs
-from nutmeg_pyro.inference.handlers import Query
-from nutmeg_pyro.inference.passes import Pass
-from nutmeg_pyro.inference.posterior import extra_agreement, marginals
-from nutmeg_pyro.inference.problem import Problem
-from nutmeg_pyro.inference.runtime import isolated
+from nutmeg_pyro.inference import CPU, Beliefs, Problem, answers, isolated, marginals
+from nutmeg_pyro.inference.likelihood.marginal import marginal_log_likelihood
+from nutmeg_pyro.inference.likelihood.scores import Scores
+from nutmeg_pyro.inference.likelihood.table import AnswerTable
+from nutmeg_pyro.results.divisiveness import divisiveness_table
+from nutmeg_pyro.results.state import FittedState
 from tests.support import CONJUGATE, table
 
 K, GROUP = 3, [0, 0, 1, 1]
 ANSWERS = {0: {0: 0, 1: 1, 2: 2, 3: 2}, 1: {0: 1, 2: 1, 3: 0}, 2: {1: 2}, 3: {1: 0, 3: 0}}
 FRAME = table([(i, j, GROUP[j], a) for i, row in ANSWERS.items() for j, a in row.items()])
-CPU = torch.device("cpu")
 LEVEL = np.array([-4.5, 0.0, 4.5])
 
 
@@ -90,27 +87,18 @@ def brute_force(model, v, row):
     return total, truth / total, [sincere[j] / total for j in row], same / total
 
 
-@pytest.mark.parametrize("path", ["tabulated", "dense", "enumerated"])
 @pytest.mark.parametrize("model", [*CONJUGATE, nm.GradedNutmeg])
-def test_likelihood_posteriors_and_predictions(model, path):
-    v = latents()
+def test_likelihood_posteriors_and_predictions(model):
+    v, data = latents(), encode(FRAME)
     expected = [brute_force(model, v, row) for row in ANSWERS.values()]
+    instance = model(levels=3) if model is nm.GradedNutmeg else model()
     with isolated(CPU, 0):
-        problem = Problem.build(
-            model(levels=3) if model is nm.GradedNutmeg else model(), encode(FRAME), CPU
-        )
-        assert problem.structure.layout.tabulated
-        if path == "enumerated":
-            problem = problem.enumerated()
-        elif problem.structure.coupled:
-            grouping = "dense" if path == "dense" else "nested"
-            grouping = "pooled" if problem.structure.pooled else grouping
-            layout = replace(problem.structure.layout, grouping=grouping)
-            problem = replace(problem, structure=replace(problem.structure, layout=layout))
+        problem = Problem.build(instance, data, CPU)
         beliefs = Beliefs(draws={name: torch.tensor(value)[None] for name, value in v.items()})
-        run = Pass(problem, next(beliefs.states()))
-        likelihood = sum(run.log_likelihood(block, Query())[0] for block in problem.blocks)
-        found, extra = (read(problem, beliefs, True) for read in (marginals, extra_agreement))
+        scores, (block,) = Scores(problem, next(beliefs.states())), problem.blocks
+        evidence = AnswerTable(scores).evidence(block).by_cell
+        likelihood = marginal_log_likelihood(scores, block, evidence)
+        found = marginals(problem, beliefs, True)
         unused = np.full((5, problem.n_groups, K), 1 / K)
         predicted = answers(problem, beliefs, np.array([1]), np.array([1]), unused)[0]
 
@@ -121,8 +109,14 @@ def test_likelihood_posteriors_and_predictions(model, path):
     wanted = np.stack([e[1] for e in expected])
     np.testing.assert_allclose(truth[modelled], wanted[modelled], atol=1e-6)
     if model in (nm.CoupledNutmeg, nm.GradedNutmeg):
+        state = FittedState(instance, data, truth, None, beliefs, 0, CPU)
+        extra = state.extra_agreement(True)
         same = (truth[:, 0] * truth[:, 1]).sum(1) + extra[:, 0, 1]
         np.testing.assert_allclose(same, [e[3] for e in expected], atol=1e-6)
+        (rate,) = divisiveness_table(state, True, lambda _: (truth, extra))["rate"]
+        assert rate == pytest.approx(1 - np.mean([e[3] for e in expected]), abs=1e-6)
+        before = brute_force(model, v, {})[3]
+        assert state.prior_agreement()[0, 1] == pytest.approx(before, abs=1e-6)
     if not issubclass(model, nm.Bcc):
         wanted = np.concatenate([e[2] for e in expected])
         np.testing.assert_allclose(found["honest"][:, 1], wanted, atol=1e-9)

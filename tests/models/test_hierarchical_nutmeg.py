@@ -1,11 +1,9 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import expit
 from trust import STUDIES, ordinary_study
 
 import nutmeg_pyro as nm
-from nutmeg_pyro.inference.problem import Problem
 from tests.support import crowd, probabilities, table
 
 
@@ -81,24 +79,6 @@ def test_an_older_model_that_fails_says_so_and_names_this_one(model, name):
     frame, _ = ordinary_study(np.random.default_rng(0), **STUDIES[name])
     (caution,) = nm.fit(model(), frame).summary["cautions"]
     assert "Do not rely" in caution and "aggregator=hierarchical_nutmeg" in caution
-
-
-@pytest.mark.filterwarnings("ignore::nutmeg_pyro.ConvergenceWarning")
-@pytest.mark.parametrize("scale", ["ordered", "unordered"])
-def test_the_table_gives_what_plain_enumeration_gives(scale, small, monkeypatch):
-    def fitted():
-        frame = small.annotations.query("item < 8")
-        gold = pd.DataFrame({"item": [0], "label": [1]})
-        return nm.fit(nm.HierarchicalNutmeg(scale), frame, gold=gold, max_steps=4)
-
-    # The table's path damps a message's weights, so only undamped steps agree one by one.
-    monkeypatch.setattr("nutmeg_pyro.inference.factors.cavity.DAMPING", 1.0)
-    quick = fitted()
-    monkeypatch.setattr(Problem, "_table_agrees", lambda self: False)
-    plain = fitted()
-    np.testing.assert_allclose(quick.elbo, plain.elbo, rtol=1e-8)
-    for name in ("labels", "annotators", "annotations"):
-        pd.testing.assert_frame_equal(getattr(quick, name), getattr(plain, name), atol=1e-7)
 
 
 @pytest.mark.filterwarnings("ignore::nutmeg_pyro.ConvergenceWarning")

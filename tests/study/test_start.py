@@ -6,7 +6,7 @@ import torch
 from pyro import sample
 
 import nutmeg_pyro as nm
-from nutmeg_pyro.inference.loop import Loop
+from nutmeg_pyro.inference import Loop
 from tests.support import RELEASED, accuracy, table
 
 VOTE = nm.MajorityVote(per_subpopulation=True)

@@ -1,1 +1,1 @@
-"""A variational factor for each kind of site."""
+"""The posterior of one site each. `plan.py` says which site gets which."""

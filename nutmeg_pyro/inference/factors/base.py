@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from nutmeg_pyro.inference.beliefs import Beliefs
-from nutmeg_pyro.inference.earlier import Earlier
-from nutmeg_pyro.inference.values import Values
+from nutmeg_pyro.inference.posterior.beliefs import Beliefs
+from nutmeg_pyro.inference.posterior.earlier import Earlier
+from nutmeg_pyro.inference.program.execution import Values
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Pace:
 
 
 class Factor:
-    """The posterior of one site, which updates itself from the objective's gradient."""
+    """The posterior of one site. Each step calls `supply`, and `update` once gradients are in."""
 
     #: How the run describes it.
     method: str
@@ -29,10 +29,15 @@ class Factor:
         return False
 
     def supply(self, values: Values, centre: bool = False) -> Tensor | float:
-        """Add this step's value, and return this site's own part of the objective."""
+        """Put a leaf tensor in `values.latents`, and return this site's own part of the objective.
+
+        The engine scores the prior at a plain value, so that part is just the entropy. At the
+        `centre`, give a value without sampling noise; no update follows.
+        """
         raise NotImplementedError
 
     def update(self, pace: Pace) -> None:
+        """Take a step, from the objective's gradient in that leaf's `.grad`."""
         raise NotImplementedError
 
     def retreat(self) -> None:
@@ -47,4 +52,5 @@ class Factor:
         return False
 
     def conclude(self, beliefs: Beliefs) -> None:
+        """Record the posterior. `beliefs.draws[name]`, with a draw per row, suits any family."""
         raise NotImplementedError

@@ -3,22 +3,23 @@
 import torch
 from torch import Tensor
 
-from nutmeg_pyro.inference.beliefs import Beliefs, last_sum, log_tables
-from nutmeg_pyro.inference.conjugacy import concentration_of
-from nutmeg_pyro.inference.earlier import Earlier
 from nutmeg_pyro.inference.factors.base import Factor, Pace
-from nutmeg_pyro.inference.structure import Site
-from nutmeg_pyro.inference.values import Values
+from nutmeg_pyro.inference.posterior.beliefs import Beliefs, last_sum, log_tables
+from nutmeg_pyro.inference.posterior.earlier import Earlier
+from nutmeg_pyro.inference.program.conjugacy import concentration_of
+from nutmeg_pyro.inference.program.execution import Values
+from nutmeg_pyro.inference.program.sites import Site
+from nutmeg_pyro.language.tables import Table
 
-LONGEST_LEAP = 1.0  # in log counts
+MOST_MOMENTUM = 1.0  # in log counts
 
 
 class Conjugate(Factor):
     """A Beta or Dirichlet posterior, or its mode."""
 
     def __init__(self, name: str, site: Site, point: bool) -> None:
-        self.name, self.point, self.personal = name, point, "annotators" in site.plates
-        self.site, self.method = site, "conjugate mode" if point else "conjugate"
+        self.name, self.site, self.point = name, site, point
+        self.method = "conjugate mode" if point else "conjugate"
         prior = concentration_of(site.fn)
         assert prior is not None
         self.prior, self.binary = prior
@@ -27,7 +28,7 @@ class Conjugate(Factor):
 
     def resume(self, earlier: Earlier) -> bool:
         old = earlier.beliefs.concentrations.get(self.name)
-        if old is None or (own := earlier.carried(self.site, old, self.prior)) is None:
+        if old is None or (own := earlier.carried(self.site.runs_over, old, self.prior)) is None:
             return False
         self.counts = self.accepted = self.target = (own - self.prior).clamp(min=0)
         return True
@@ -38,7 +39,7 @@ class Conjugate(Factor):
         # The log prior at a point estimate, or minus the KL divergence from the prior.
         weight = self.prior - 1 if self.point else -self.counts
         part = torch.vdot(weight.flatten(), log.flatten()) - self.log_normaliser
-        values.logs[self.name], values.binary[self.name] = log, self.binary
+        values.latents[self.name] = Table(log, self.name, self.binary)
         if not centre:
             self.log = log.requires_grad_()
         return part if self.point else part + _log_beta(own)
@@ -49,8 +50,8 @@ class Conjugate(Factor):
             target = self.counts.lerp(target, pace.rate)
         self.accepted, self.counts = self.counts, target
         if pace.momentum:  # on log counts, because the slow directions are counts decaying to zero
-            leap = ((target + 1e-9) / (self.target + 1e-9)).log_() * pace.momentum
-            self.counts = target * leap.clamp_(-LONGEST_LEAP, LONGEST_LEAP).exp_()
+            change = ((target + 1e-9) / (self.target + 1e-9)).log_() * pace.momentum
+            self.counts = target * change.clamp_(-MOST_MOMENTUM, MOST_MOMENTUM).exp_()
         self.target = target
 
     def retreat(self) -> None:
@@ -58,7 +59,7 @@ class Conjugate(Factor):
 
     def watched(self) -> list[Tensor]:
         own = self.prior + self.counts
-        return [own / last_sum(own)] if self.personal else []
+        return [own / last_sum(own)] if "annotators" in self.site.plates else []
 
     def conclude(self, beliefs: Beliefs) -> None:
         beliefs.concentrations[self.name] = self.prior + self.accepted

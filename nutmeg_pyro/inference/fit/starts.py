@@ -1,41 +1,41 @@
-"""Where a fit begins: a pull on each cell's truth towards its votes, or an earlier answer."""
+"""Where a fit begins: a guess at each cell's truth, from its votes or an earlier answer."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nutmeg_pyro.inference.beliefs import last_sum
-from nutmeg_pyro.inference.earlier import Earlier
-from nutmeg_pyro.inference.problem import Problem
+from nutmeg_pyro.inference.likelihood.problem import Problem
+from nutmeg_pyro.inference.posterior.beliefs import last_sum
+from nutmeg_pyro.inference.posterior.earlier import Earlier
 
 GOLD_EMPHASIS = 4.0  # enough to outweigh the unweighted votes, which the likelihood also counts
-STRONGEST = 20.0
+MOST_NATS = 20.0  # that a guess holds against a label
 
 
-def starting_tilt(problem: Problem, restart: int) -> Tensor:
+def first_guess(problem: Problem, restart: int) -> Tensor:
     """Log-weights as items × groups × labels. Only restarts after the first are random."""
-    data, pooled = problem.data, problem.structure.pooled
+    data, pooled = problem.data, problem.program.pooled
     if problem.gold is None or (problem.gold < 0).all():
-        tilt = torch.as_tensor(data.votes(pooled, np.ones(len(data)))).add_(1e-3)
-        tilt = tilt.div_(last_sum(tilt)).log_()
+        guess = torch.as_tensor(data.votes(pooled, np.ones(len(data)))).add_(1e-3)
+        guess = guess.div_(last_sum(guess)).log_()
     else:
         weights = _gold_weights(problem, problem.gold)
-        tilt = GOLD_EMPHASIS * torch.as_tensor(data.votes(pooled, weights[data.annotator]))
-        tilt = tilt.log_softmax(-1)
+        guess = GOLD_EMPHASIS * torch.as_tensor(data.votes(pooled, weights[data.annotator]))
+        guess = guess.log_softmax(-1)
     if restart:
         # Annotators' votes get random weights, so that whole camps of them gain or lose.
         weights = torch.randn(len(data.annotators)).numpy(force=True)
-        tilt = 0.5 * tilt + 2 * torch.as_tensor(data.votes(pooled, weights[data.annotator]))
-        tilt = tilt.log_softmax(-1)
-    return tilt.clamp_(min=-STRONGEST)
+        guess = 0.5 * guess + 2 * torch.as_tensor(data.votes(pooled, weights[data.annotator]))
+        guess = guess.log_softmax(-1)
+    return guess.clamp_(min=-MOST_NATS)
 
 
-def resumed_tilt(problem: Problem, earlier: Earlier, resumed: bool) -> Tensor | None:
-    """The votes pull only where the earlier fit has nothing to say.
+def resumed_guess(problem: Problem, earlier: Earlier, resumed: bool) -> Tensor | None:
+    """The votes count only where the earlier fit has nothing to say.
 
     If the model's own sites were `resumed` they speak for it, and otherwise its truths do.
     """
-    data, pooled, tilt = problem.data, problem.structure.pooled, starting_tilt(problem, 0)
+    data, pooled, guess = problem.data, problem.program.pooled, first_guess(problem, 0)
 
     def voted(by: np.ndarray) -> Tensor:
         return torch.as_tensor(data.votes(pooled, by).any(-1, keepdims=True))
@@ -43,11 +43,11 @@ def resumed_tilt(problem: Problem, earlier: Earlier, resumed: bool) -> Tensor | 
     if resumed:
         known = earlier.annotator[data.annotator] >= 0
         strangers = voted(~known) & ~voted(known)
-        return tilt * strangers if strangers.any() else None
+        return guess * strangers if strangers.any() else None
     truth = torch.as_tensor(earlier.truths(pooled))
     usable = voted(earlier.annotation >= 0) & ~voted(earlier.annotation < 0)
     usable = usable & truth.any(-1, keepdim=True)
-    return torch.where(usable, (truth + 1e-3).log().log_softmax(-1), tilt)
+    return torch.where(usable, (truth + 1e-3).log().log_softmax(-1), guess)
 
 
 def refuted(problem: Problem, earlier: Earlier) -> bool:
@@ -55,14 +55,14 @@ def refuted(problem: Problem, earlier: Earlier) -> bool:
     if problem.gold is None:
         return False
     known = problem.gold >= 0
-    truth = earlier.truths(problem.structure.pooled)[known]
+    truth = earlier.truths(problem.program.pooled)[known]
     return bool(truth[np.arange(len(truth)), problem.gold[known]].sum() < truth.sum() / 2)
 
 
 def _gold_weights(problem: Problem, gold: np.ndarray) -> np.ndarray:
     """Log-odds of each annotator's accuracy on gold, shrunk towards the crowd's."""
     data = problem.data
-    truth = gold[data.item, 0 if problem.structure.pooled else data.subpopulation]
+    truth = gold[data.item, 0 if problem.program.pooled else data.subpopulation]
     seen, right = (
         np.bincount(data.annotator, hits, len(data.annotators))
         for hits in (truth >= 0, truth == data.label)

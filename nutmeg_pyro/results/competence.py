@@ -5,13 +5,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from nutmeg_pyro.inference.beliefs import Beliefs, Summary
-from nutmeg_pyro.inference.handlers import Query
-from nutmeg_pyro.inference.layout import Level
-from nutmeg_pyro.inference.posterior import Reader
-from nutmeg_pyro.inference.problem import Problem
-from nutmeg_pyro.inference.rates import around, rate_posterior
-from nutmeg_pyro.inference.structure import Structure
+from nutmeg_pyro.inference import Beliefs, Level, Problem, Program, Summary, Values, marginals
+from nutmeg_pyro.results.rates import around, rate_posterior
 
 #: What an annotation counts for, as the other latents are taken as known and were fitted to it too.
 #: scripts/intervals.py checks this on data drawn from every model.
@@ -19,25 +14,25 @@ WEIGHT = 0.75
 DRAWS = 4  # of the other latents, where they have any
 
 
-def per_annotator(structure: Structure, name: str) -> bool:
+def per_annotator(program: Program, name: str) -> bool:
     """Whether the site is one number for each annotator."""
-    site = structure.sites.get(name)
+    site = program.sites.get(name)
     return site is not None and list(site.plates) == ["annotators"] and not site.fn.event_shape
 
 
-def says_who_is_honest(structure: Structure) -> bool:
-    site = structure.sites.get("honest")
+def says_who_is_honest(program: Program) -> bool:
+    site = program.sites.get("honest")
     return site is not None and site.level == Level.ANNOTATION and site.values == (0, 1)
 
 
 def competence(problem: Problem, beliefs: Beliefs, truth: np.ndarray) -> Summary:
     """The model's site of that name, or else the chance of a right answer."""
-    if not (per_annotator(problem.structure, "competence") and "competence" in beliefs):
+    if not (per_annotator(problem.program, "competence") and "competence" in beliefs):
         return _accuracy(problem, beliefs, truth)
     if beliefs.is_point("competence") or not _is_the_rate_of_honesty(problem):
         return beliefs.summary("competence")
 
-    prior, who = problem.structure.sites["competence"].fn, problem.data.annotator
+    prior, who = problem.program.sites["competence"].fn, problem.data.annotator
     estimate = beliefs.mean("competence").numpy(force=True)
 
     def log_density(rate: np.ndarray) -> np.ndarray:
@@ -50,15 +45,15 @@ def competence(problem: Problem, beliefs: Beliefs, truth: np.ndarray) -> Summary
 
 
 def _is_the_rate_of_honesty(problem: Problem) -> bool:
-    structure, values = problem.structure, problem.trial_values()
-    if not (says_who_is_honest(structure) and structure.layout.tabulated):
+    program = problem.program
+    if not says_who_is_honest(program) or program.named("profile"):
         return False
-    if structure.sites["competence"].kind != "continuous" or structure.named("trait"):
+    if program.sites["competence"].kind != "continuous":
         return False
-    rate = values.draws["competence"] = torch.rand(len(problem.data.annotators))
-    some = problem.pairs[0][:100], problem.pairs[1][:100]
-    honest = problem.shared(values, some).scores["honest"][1].exp().flatten()
-    return len(honest) == len(some[0]) and torch.allclose(honest, rate[some[0]])
+    rate = torch.rand(len(problem.data.annotators))
+    run = problem.trial(Values({"competence": rate}))
+    honest, who = run.log_prob("honest")[1].exp().flatten(), run.block.annotator.flatten()
+    return len(honest) == len(who) and torch.allclose(honest, rate[who])
 
 
 def _honesty(problem: Problem, beliefs: Beliefs, rate: np.ndarray) -> np.ndarray:
@@ -66,11 +61,8 @@ def _honesty(problem: Problem, beliefs: Beliefs, rate: np.ndarray) -> np.ndarray
     draws = {name: rows[:DRAWS] for name, rows in beliefs.draws.items()}
     draws["competence"] = torch.as_tensor(rate)[None]
     others = {name: c for name, c in beliefs.concentrations.items() if name != "competence"}
-    read = Reader(problem, replace(beliefs, concentrations=others, draws=draws), apart=True)
-    honest = torch.empty(len(problem.data))
-    for block in problem.blocks:
-        honest[block.slots.source] = read(block, Query(["honest"]))["honest"][1]
-    return honest.clamp(0, 1).numpy(force=True)
+    fixed = replace(beliefs, concentrations=others, draws=draws)
+    return marginals(problem, fixed, False, ["honest"])["honest"][:, 1]
 
 
 def _accuracy(problem: Problem, beliefs: Beliefs, truth: np.ndarray) -> Summary:

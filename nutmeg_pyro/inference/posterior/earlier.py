@@ -11,9 +11,7 @@ from torch import Tensor
 
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.data.cleaning import positions
-from nutmeg_pyro.inference.beliefs import Beliefs
-from nutmeg_pyro.inference.layout import Level
-from nutmeg_pyro.inference.structure import Site
+from nutmeg_pyro.inference.posterior.beliefs import Beliefs
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,47 +51,36 @@ class Earlier:
         same &= old.subpopulation[at] == self.subpopulation[new.subpopulation]
         return 1 - same.sum() / max(len(old), len(new))
 
-    def cell(self, pooled: bool) -> np.ndarray:
-        """As items × groups, into the earlier truth's flattened cells."""
-        width = self.truth.shape[1]
-        if width == 1:
-            return self.item[:, None].repeat(1 if pooled else len(self.subpopulation), 1)
-        return _paired(self.item[:, None], np.array([-1]) if pooled else self.subpopulation, width)
+    @property
+    def cell(self) -> np.ndarray:
+        return _paired(self.item[:, None], self.subpopulation, len(self.old.subpopulations)).ravel()
 
     def truths(self, pooled: bool) -> np.ndarray:
         """The earlier posteriors as the new items × groups × labels, or zeros if there are none."""
-        label, cell = positions(self.old.labels, self.new.labels), self.cell(pooled)
+        label, width = positions(self.old.labels, self.new.labels), self.truth.shape[1]
+        group = np.array([-1]) if pooled else self.subpopulation
+        cell = _paired(self.item[:, None], group * (width > 1), width)
         truth = self.truth.reshape(-1, len(self.old.labels))[cell][..., label]
         return np.nan_to_num(truth) * (label >= 0) * (cell >= 0)[..., None]
 
-    def carried(self, site: Site | None, old: Tensor, fresh: Tensor) -> Tensor | None:
+    def carried(self, runs_over: Mapping[int, str], old: Tensor, fresh: Tensor) -> Tensor | None:
         """A site's `old` values laid over `fresh` ones, or None if its shape has changed."""
         old, known = old.to(fresh), torch.tensor(True)
-        for dim, (position, size) in self._axes(site).items():
-            if dim >= old.dim() or old.shape[dim] != size:
+        for dim, what in runs_over.items():
+            if dim >= old.dim() or old.shape[dim] != self.old_sizes[what]:
                 return None
-            at = torch.as_tensor(position)
+            at = torch.as_tensor(getattr(self, what))
             old = old.index_select(dim, at.clamp(min=0))
             known = known & (at >= 0).view(-1, *[1] * (old.dim() - dim - 1))
         return torch.where(known & old.isfinite(), old, fresh) if old.shape == fresh.shape else None
 
-    def _axes(self, site: Site | None) -> dict[int, tuple[np.ndarray, int]]:
-        """For each dim that runs over names: their earlier positions, and how many there were."""
+    @property
+    def old_sizes(self) -> dict[str, int]:
         old = self.old
-        if site is None:
-            return {}
-        if site.level == Level.ANNOTATION:
-            return {0: (self.annotation, len(old))}
-        if site.level == Level.CELL:
-            return {0: (self.cell(pooled=False).ravel(), self.truth[..., 0].size)}
-        if site.level:
-            return {0: (self.item, len(old.items))}
-        named = {
-            "annotators": (self.annotator, len(old.annotators)),
-            "all_subpopulations": (self.subpopulation, len(old.subpopulations)),
+        sizes = {
+            what: len(getattr(old, f"{what}s")) for what in ("item", "annotator", "subpopulation")
         }
-        first = min(site.plates.values(), default=0)
-        return {dim - first: named[plate] for plate, dim in site.plates.items() if plate in named}
+        return sizes | {"cell": sizes["item"] * sizes["subpopulation"], "annotation": len(old)}
 
 
 def _paired(major: np.ndarray, minor: np.ndarray, width: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nutmeg_pyro.inference.beliefs import INTERVAL, Summary
+from nutmeg_pyro.inference import INTERVAL, Summary
 
 BINS = 24  # for u, so that the product is one matrix multiplication
 LIKELY = math.exp(-(1.645**2) / 2)  # of the peak: the edge of a 90% likelihood interval

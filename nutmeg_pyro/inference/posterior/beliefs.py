@@ -9,11 +9,13 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from nutmeg_pyro.inference.layout import Batch
-from nutmeg_pyro.inference.messages import Messages
-from nutmeg_pyro.inference.values import Values
+from nutmeg_pyro.inference.likelihood.blocks import Rows
+from nutmeg_pyro.inference.likelihood.messages import Messages
+from nutmeg_pyro.inference.program.execution import Values
+from nutmeg_pyro.language.tables import Table
 
 INTERVAL = (0.05, 0.95)
+KEPT_DRAWS = 32  # averaged over for discrete posteriors and predictions
 MODE_FLOOR = 1e-10  # keeps an answer that was never seen from becoming impossible
 
 
@@ -70,19 +72,19 @@ class Beliefs:
 
     # The rest serves the fit that made it, and is not saved.
     summaries: dict[str, Summary] = field(default_factory=dict)
-    spare_draws: dict[str, Tensor] = field(default_factory=dict)
-    messages: dict[Batch, Messages] = field(default_factory=dict)
+    messages: dict[Rows, Messages] = field(default_factory=dict)
 
-    def states(self, spare: bool = False) -> Iterator[Values]:
+    def states(self, every_draw: bool = False) -> Iterator[Values]:
         """The values to average over: one state, unless some site has draws."""
-        own = self.concentrations
-        logs = {name: log_tables(c, name in self.modes) for name, c in own.items()}
-        means = {name: (c / last_sum(c)).log() for name, c in own.items()}
+        logs, means = {}, {}
+        for name, own in self.concentrations.items():
+            logs[name] = Table(log_tables(own, name in self.modes), name, self.binary[name])
+            means[name] = Table((own / last_sum(own)).log(), name, self.binary[name])
         profiles = None if self.profiles is None else self.profiles.exp()
-        draws = self.draws | self.spare_draws if spare else self.draws
-        for n in range(max(map(len, draws.values()), default=1)):
-            drawn = {name: rows[n % len(rows)] for name, rows in draws.items()}
-            yield Values(drawn, logs, means, self.binary, profiles)
+        count = max(map(len, self.draws.values()), default=1)
+        for n in range(count if every_draw else min(count, KEPT_DRAWS)):
+            drawn = {name: rows[n % len(rows)] for name, rows in self.draws.items()}
+            yield Values(drawn | logs, profiles, means)
 
     @property
     def names(self) -> list[str]:

@@ -1,0 +1,5 @@
+defaults:
+  - auto
+  - _self_
+
+method: pyro  # stock SVI and TraceEnum_ELBO

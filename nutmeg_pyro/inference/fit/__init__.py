@@ -1,0 +1,1 @@
+"""The loop, when it stops, where it starts, and the choice among variants."""

@@ -1,0 +1,1 @@
+"""The probability of the annotations, with the discrete latents summed out."""

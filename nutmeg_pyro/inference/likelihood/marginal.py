@@ -1,0 +1,113 @@
+"""Sum out the discrete latents of cells and items, given the annotations' evidence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyro
+import torch
+from pyro.infer import TraceEnum_ELBO
+from torch import Tensor
+
+from nutmeg_pyro.inference.likelihood.blocks import Batch, Units
+from nutmeg_pyro.inference.likelihood.problem import Problem
+from nutmeg_pyro.inference.likelihood.scores import Scores
+from nutmeg_pyro.inference.likelihood.table import sum_by
+from nutmeg_pyro.language.block import Level
+from nutmeg_pyro.language.distributions import TINY, Categorical
+
+RULED_OUT = -1e30  # as -inf, but with a gradient
+
+
+def marginal_log_likelihood(
+    scores: Scores, block: Batch, evidence: Tensor, extra: Sequence[tuple[Level, Tensor]] = ()
+) -> Tensor:
+    """`extra` has further scores of items or cells, such as a first guess or a probe."""
+    program, gold = scores.program, scores.problem.flat_gold
+    terms = {level: [*scores.varying(units).values()] for level, units in block.units.items()}
+    for level, score in [(block.cells.level, evidence.double()), *extra]:
+        terms[level].append(score)
+    if gold is not None:
+        level = program.sites["truth"].level
+        known = gold[block.units[level].position]
+        allowed = (known < 0) | (known == program.sites["truth"].value[:, None])
+        terms[level].append(program.along("truth", torch.where(allowed, 0.0, RULED_OUT)))
+    if len(terms) > 1 and program.named("discrete", Level.ITEM):
+        cells = _sum_out_cells(scores, block.cells, terms.pop(Level.CELL))
+        terms[Level.ITEM].append(sum_by(cells, block.item_of_cell, len(block.items)))  # type: ignore[arg-type]
+    totals = (_enumerate(scores, block.units[level], own) for level, own in terms.items())
+    return sum(totals, torch.zeros(()))
+
+
+def on_truth(problem: Problem, block: Batch, weights: Tensor) -> tuple[Level, Tensor]:
+    """A block's part of log-weights as items × groups × labels, as an extra score."""
+    level = problem.program.sites["truth"].level
+    own = weights.flatten(0, 1)[block.units[level].position].T.contiguous()
+    return level, problem.program.along("truth", own)
+
+
+def _sum_out_cells(scores: Scores, cells: Units, terms: list[Tensor]) -> Tensor:
+    """What each cell tells its item. Pyro's plates would need every item to have every cell."""
+    for name in reversed(scores.program.named("discrete", Level.CELL)):
+        axis = scores.program.sites[name].axis
+        if not (touching := [term for term in terms if term.shape[axis] > 1]):
+            continue  # nothing depends on it
+        total = sum(touching[1:], touching[0])
+        if scores.program.varies(name):
+            total = total.logsumexp(axis, keepdim=True)
+        else:
+            top, table = total.detach().amax(axis, keepdim=True), scores.table(name, cells)
+            total = (by_run(table.exp(), (total - top).exp(), axis, cells) + TINY).log() + top
+        terms = [total, *(term for term in terms if term.shape[axis] == 1)]
+    return sum(terms[1:], terms[0])
+
+
+def by_run(table: Tensor, columns: Tensor, axis: int, units: Units) -> Tensor:
+    """Multiply each unit's column by its run's table, and sum along `axis`."""
+    axes = list(range(table.dim()))
+    kept = [n for n in axes if n != axes[axis]]
+    tables = table.split(1, -1)
+    parts = columns.split(units.runs, -1) if len(tables) > 1 else [columns]
+    products = [
+        torch.einsum(tables[run % len(tables)], axes, part, axes, kept)
+        for run, part in enumerate(parts)
+        if part.shape[-1]
+    ]
+    return torch.cat(products, -1).unsqueeze(axis)
+
+
+class _Each(Categorical):
+    """Lists a latent's values, whose log-probabilities come in as a factor."""
+
+    def _normalise(self, probs: Any, logits: Tensor) -> Tensor:
+        return logits
+
+
+def _enumerate(scores: Scores, units: Units, terms: list[Tensor]) -> Tensor:
+    """`TraceEnum_ELBO` under an empty guide, which is the exact log-likelihood."""
+    program, factors = scores.program, list[Tensor]()
+    # Pyro would multiply two such terms by a slow batched product, and shift them separately,
+    # which underflows when they pull opposite ways.
+    for term in sorted(terms, key=Tensor.numel, reverse=True):
+        fits = [all(n in (1, m) for n, m in zip(term.shape, f.shape, strict=True)) for f in factors]
+        if any(fits):
+            factors[fits.index(True)] = factors[fits.index(True)] + term
+        else:
+            factors.append(term)
+    sizes = {}
+    for name in reversed(program.named("discrete", units.level)):
+        sizes[name] = max((factor.shape[program.sites[name].axis] for factor in factors), default=1)
+        if sizes[name] > 1 and not program.varies(name):
+            table = scores.table(name, units)
+            factors.append(table if table.shape[-1] == 1 else table.index_select(-1, units.run))
+    if max(sizes.values(), default=1) == 1:
+        return sum((factor.sum() for factor in factors), torch.zeros(()))
+
+    def model() -> None:
+        with units.view.items:
+            for name in reversed(sizes):
+                each = _Each(logits=torch.zeros(sizes[name]))
+                pyro.sample(name, each, infer={"enumerate": "parallel"})
+            for n, factor in enumerate(factors):
+                pyro.factor(f"(factor {n})", factor)
+
+    return -TraceEnum_ELBO(max_plate_nesting=2).differentiable_loss(model, lambda: None)

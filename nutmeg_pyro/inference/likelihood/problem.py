@@ -1,0 +1,216 @@
+"""A model and its data, and their layout in blocks."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.data.canonical import canonical_ranks
+from nutmeg_pyro.data.features import Columns, typical
+from nutmeg_pyro.inference.likelihood.blocks import Batch, Rows, Units, partition
+from nutmeg_pyro.inference.program.discovery import discover
+from nutmeg_pyro.inference.program.execution import Execution, Values
+from nutmeg_pyro.inference.program.sites import Program
+from nutmeg_pyro.inference.runtime import placed
+from nutmeg_pyro.language.block import Block, Level, Population
+from nutmeg_pyro.language.model import Model
+
+MOST_IN_DOUBLE = 2**18  # past this many annotations × profiles, messages are in single precision
+SAMPLE = 32  # annotations, for experiments on a model
+SPARE = 8  # with its empty cells filled in, a block may be this many times its usual size
+
+
+def population_of(data: Annotations) -> Population:
+    """The item after the last stands for an unseen one, and has the median features."""
+    unseen = {
+        name: own if isinstance(own, str) else np.concatenate([own, typical(own, 1)])
+        for name, own in data.item_features.items()
+    }
+    features = map(_tensors, (unseen, data.annotator_features, data.annotation_features))
+    membership = torch.tensor(data.membership)
+    return Population(len(data.labels), len(data.subpopulations), membership, *features)
+
+
+def _tensors(columns: Columns) -> Mapping[str, Tensor | str]:
+    def tensor(values: np.ndarray) -> Tensor:
+        return torch.tensor(
+            values, dtype=torch.get_default_dtype() if values.dtype == float else None
+        )
+
+    return {name: own if isinstance(own, str) else tensor(own) for name, own in columns.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Build and use one only inside `isolated`."""
+
+    model: Model
+    data: Annotations
+    population: Population
+    program: Program
+    gold: np.ndarray | None = None  # items × groups
+    #: The answer table needs just two rows: the truth is the label given, or is another.
+    right_or_wrong: bool = False
+
+    @classmethod
+    def build(cls, model: Model, data: Annotations, device: torch.device) -> "Problem":
+        population, model = population_of(data), placed(model, device)
+        return cls(model, data, population, discover(model, population))
+
+    def with_gold(self, gold: np.ndarray | None) -> "Problem":
+        return replace(self, gold=gold)
+
+    def with_annotations(
+        self,
+        item: np.ndarray,
+        annotator: np.ndarray,
+        label: np.ndarray,
+        features: Columns | None = None,
+    ) -> "Problem":
+        """Other annotations, among items and annotators that keep their numbers."""
+        features = features or self.data.annotation_features
+        fields: dict[str, Any] = {"item": item, "annotator": annotator, "label": label}
+        data = replace(self.data, **fields, annotation_features=dict(features))
+        population = replace(self.population, annotation_features=_tensors(features))
+        return replace(self, data=data, population=population, gold=None)
+
+    @property
+    def structure(self) -> Program:
+        return self.program
+
+    @property
+    def n_groups(self) -> int:
+        """How many truths an item has."""
+        return 1 if self.program.pooled else len(self.data.subpopulations)
+
+    @property
+    def layout(self) -> str:
+        return self.program.layout + "; wrong labels share a row" * self.right_or_wrong
+
+    @property
+    def point_estimates(self) -> set[str]:
+        points = self.model.point_estimates
+        return set(self.program.named("continuous") if points is True else points or ())
+
+    def size(self, level: Level) -> int:
+        """The length of a flat array with an entry per item, cell or annotation."""
+        sizes = {Level.ITEM: len(self.data.items), Level.ANNOTATION: len(self.data)}
+        return sizes.get(level, len(self.data.items) * len(self.data.subpopulations))
+
+    @cached_property
+    def ranks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return canonical_ranks(self.data)
+
+    @property
+    def precision(self) -> torch.dtype:
+        profiles = len(self.program.profiles)
+        large = profiles > 1 and len(self.data) * profiles > MOST_IN_DOUBLE
+        return torch.float32 if large else torch.float64
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Items × cells: where there is an annotation or a gold label. A last row is unseen."""
+        known = (self.data.cell_sizes > 0) | (False if self.gold is None else self.gold >= 0)
+        return np.pad(
+            known if self.program.has_cells else known.any(1, keepdims=True), [(0, 1), (0, 0)]
+        )
+
+    @cached_property
+    def flat_gold(self) -> Tensor | None:
+        if self.gold is None:
+            return None
+        return torch.as_tensor(np.pad(self.gold, [(0, 1), (0, 0)], constant_values=-1).ravel())
+
+    @cached_property
+    def columns(self) -> tuple[Block, np.ndarray]:
+        """One item, with every subpopulation and a slot for each column of the answer table; and
+        the column of each annotator and label."""
+        data, by_annotator = self.data, self.program.by_annotator
+        given = np.zeros((len(data.annotators) if by_annotator else 1, len(data.labels)), bool)
+        given[0] = True
+        if by_annotator:
+            given[data.annotator, data.label] = True
+        annotator, label = (torch.as_tensor(part).view(-1, 1, 1) for part in given.nonzero())
+        groups = torch.arange(len(data.subpopulations))[:, None] if self.program.has_cells else None
+        block = Block(self.population, label.new_zeros(1), groups, annotator, label)
+        column = given.cumsum().reshape(given.shape) - 1
+        return block, np.broadcast_to(column, (len(data.annotators), len(data.labels)))
+
+    def view(self, item: np.ndarray, group: np.ndarray, *slots: np.ndarray) -> Block:
+        """Cells, or with annotators, labels and sources, annotations: each as a separate item."""
+        who, label, source = (
+            torch.as_tensor(s).view(1, 1, -1) for s in slots or [0 * item[:1]] * 3
+        )
+        groups = torch.as_tensor(group)[None] if self.program.has_cells else None
+        return Block(self.population, torch.as_tensor(item), groups, who, label, annotation=source)
+
+    def view_annotations(self, source: np.ndarray) -> Block:
+        data, who = self.data, self.data.annotator[source]
+        return self.view(data.item[source], data.membership[who], who, data.label[source], source)
+
+    def execute(self, block: Block, values: Values, **options: Any) -> Execution:
+        return Execution(self.model, self.program, block, values, **options)
+
+    def trial(self, values: Values, shift: int = 0, answers: int = 0) -> Execution:
+        """A run on a few annotations and profiles, evenly spread. The arguments change all the
+        annotations but the first, and who gave what label."""
+        data, profiles = self.data, self.program.profiles
+        source = (np.arange(SAMPLE) * (len(data) // SAMPLE + 1 + shift)) % len(data)
+        who, label = data.annotator[source], data.label[source]
+        slots = (who + answers) % len(data.annotators), (label + answers) % len(data.labels), source
+        view = self.view(data.item[source], data.membership[who], *slots)
+        return self.execute(view, values, profiles=profiles[:: max(len(profiles) // 8, 1)])
+
+    @cached_property
+    def blocks(self) -> list[Batch]:
+        return list(self.lay_out(self.known))
+
+    def lay_out(self, cells: np.ndarray, cell_cost: int = 0) -> Iterator[Batch]:
+        """Blocks of the items that have any of `cells`, with those and all their known cells."""
+        data, items, n_cells = self.data, np.flatnonzero(cells.any(1)), cells.shape[1]
+        if not len(items):
+            return
+        per_annotation, per_cell = self.program.costs
+        width = (cells | self.known)[items].sum(1).clip(min=n_cells // SPARE)
+        cost = np.bincount(data.item, minlength=len(cells))[items] * per_annotation
+        block = partition(cost + width * max(per_cell, cell_cost), torch.get_default_device().type)
+        # By block and then label, with other items' annotations last. Short keys sort in one pass.
+        n_blocks, n_labels = block[-1] + 1, len(data.labels)
+        owner = np.full(len(cells), n_blocks)
+        owner[items] = block
+        key = owner[data.item] * n_labels + data.label
+        order = key.astype(np.min_scalar_type(key.max(initial=0))).argsort(kind="stable")
+        counts = np.bincount(key, minlength=(n_blocks + 1) * n_labels).reshape(-1, n_labels)
+        sources = np.split(order, counts.sum(1).cumsum())
+        for n, own in enumerate(np.split(items, np.flatnonzero(np.diff(block)) + 1)):
+            source, known = sources[n], self.known[own]
+            place = np.zeros((n_cells, own[-1] - own[0] + 1), int)
+            place[:, own - own[0]] = known.T.cumsum().reshape(n_cells, -1) - 1
+            who = data.annotator[source]
+            cell = place[data.membership[who] if n_cells > 1 else 0, data.item[source] - own[0]]
+            column = self.columns[1][who, data.label[source]]
+            tensors = (torch.as_tensor(values) for values in (source, who, column, cell))
+            yield self.batch(own, cells, Rows(*tensors, counts[n].tolist()))  # type: ignore[call-arg, arg-type]
+
+    def batch(self, items: np.ndarray, cells: np.ndarray, rows: Rows) -> Batch:
+        """Known cells come first, so `rows` serves whichever others are added."""
+        known, units = self.known[items], {}
+
+        def listed(level: Level, known: np.ndarray, wanted: np.ndarray | bool) -> np.ndarray:
+            runs = np.concatenate([known.T, (wanted & ~known).T])
+            run, item = runs.nonzero()
+            view = self.view(items[item], run % known.shape[1])
+            units[level] = Units(level, view, runs.sum(1).tolist(), int(known.sum()))
+            return item
+
+        if self.program.has_cells:
+            owner = listed(Level.CELL, known, cells[items])
+        if self.program.named(level=Level.ITEM):
+            order = listed(Level.ITEM, known.any(1, keepdims=True), True)
+        item_of_cell = torch.as_tensor(order.argsort()[owner]) if len(units) > 1 else None
+        return Batch(items, units, item_of_cell, rows)

@@ -1,0 +1,202 @@
+"""The answer table: how likely each annotation is in each state of its cell."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from nutmeg_pyro.inference.likelihood.blocks import Batch, Rows
+from nutmeg_pyro.inference.likelihood.messages import LEAST, Messages
+from nutmeg_pyro.inference.likelihood.problem import Problem
+from nutmeg_pyro.inference.likelihood.scores import Scores
+from nutmeg_pyro.inference.program.execution import Execution, Values
+from nutmeg_pyro.language.block import Level
+
+FLOOR = 1e-200  # under every likelihood
+MANY_LABELS = 10  # past this, it pays to look for a right-or-wrong table
+
+
+@dataclass(eq=False)
+class Evidence:
+    """What a block's annotations say. Most of it is read after the backward pass."""
+
+    by_annotation: Tensor  # log-likelihoods, as states × annotations
+    by_cell: Tensor  # their sums, as a score
+    table: Tensor | None = None  # for `Messages`
+    cavities: list[Tensor] = field(default_factory=list)
+
+    def inverse(self) -> Tensor:
+        """The gradient in each likelihood, whose sum is 1 / P(the label | all other labels)."""
+        return self.by_annotation.grad * self.by_annotation.detach().neg().exp_()  # type: ignore[operator]
+
+    def messages(self) -> Messages:
+        if self.table is not None:
+            return Messages(self.inverse().clamp_(min=LEAST), self.table)
+        return Messages(torch.cat([c.grad for c in self.cavities]).T.clamp_(min=LEAST), None)  # type: ignore[misc]
+
+
+class AnswerTable:
+    """Its axes are an annotation's own latents × its cell's states × profiles × columns.
+
+    Sites that read the item or annotation are left out, and multiplied in block by block.
+
+    Args:
+        apart: Keep an annotation's own latents, so that they can be probed.
+        only_label: Leave out anything else that is observed of an annotation.
+    """
+
+    def __init__(self, scores: Scores, apart: bool = False, only_label: bool = False) -> None:
+        self.scores, problem, program = scores, scores.problem, scores.program
+        sites, latents = program.sites, program.named("discrete")
+        latents.sort(key=lambda name: sites[name].axis)
+        self._own = [len(sites[n].value) for n in latents if sites[n].level == Level.ANNOTATION]
+        self.states = [
+            len(sites[n].value) if n in program.state else 1 for n in latents[len(self._own) :]
+        ]
+        names = [
+            name
+            for name in program.named(level=Level.ANNOTATION)
+            if sites[name].kind != "deterministic"
+            and (not only_label or name == "label" or name in latents)
+        ]
+        self._varying = [name for name in names if "item" in sites[name].reads]
+        run = scores.shared
+        if problem.right_or_wrong:
+            truth = torch.arange(2).view(-1, *[1] * (1 - sites["truth"].axis)) + run.block.label
+            given = {"truth": truth % run.block.n_labels}
+            run = problem.execute(run.block, scores.values, given=given)
+        self._rows = [min(n, 2) for n in self.states] if problem.right_or_wrong else self.states
+
+        common = (_by_column(run, name) for name in names if name not in self._varying)
+        log = self._flat(sum(common, run.as_score(torch.zeros(())))).clamp(min=math.log(FLOOR))
+        self.profiled = bool(program.named("profile"))
+        #: Whether a likelihood is just looked up, and so is best kept as its log.
+        self._plain = not (apart or self._varying or self.profiled)
+        table = log if self._plain and len(log) == 1 else log.exp()
+        if len(log) > 1 and not (apart or self._varying):
+            table = table.sum(0, keepdim=True)
+            table = table.log() if self._plain else table
+        self._floor = FLOOR if problem.precision == torch.float64 else LEAST
+        if self._floor == LEAST:  # single precision can hold it with no slow subnormal numbers
+            table = table.clamp(min=LEAST).to(problem.precision)
+        n_columns = len(run.block.label)
+        table = table.expand(-1, math.prod(self._rows), len(program.profiles), n_columns)
+        self._by_label, self._mixed = list[Tensor](), None
+        if self.profiled and not program.by_annotator:
+            table = table.movedim(-1, 0).contiguous()
+            self._by_label = [scores.hold(own) for own in table]
+            self._mixed = None if self._varying else table.detach().sum(1).clamp_(min=LEAST)
+        else:
+            self._table = scores.hold(table)
+
+    def evidence(
+        self, block: Batch, cavities: Iterable[Tensor] = (), probes: Sequence[Tensor] = ()
+    ) -> Evidence:
+        """`probes` are further scores with a column per annotation."""
+        rows, n_cells, kept = block.rows, len(block.cells), list[Tensor]()
+        if self._mixed is None:  # a message is then the gradient in the cavity itself
+            cavities = kept = [cavity.requires_grad_() for cavity in cavities]
+        score = self.log_likelihood(rows, cavities, probes).requires_grad_()
+        if self.scores.problem.right_or_wrong:
+            (right, wrong), n_labels = score, len(rows.counts)
+            label = self.scores.shared.block.label.flatten()[rows.column]
+            total = sum_by(wrong, rows.cell, n_cells).repeat(n_labels)
+            total = total.index_add_(0, label * n_cells + rows.cell, right - wrong)
+        else:
+            total = sum_by(score, rows.cell, n_cells)
+        if self.profiled or not self._plain:
+            score.retain_grad()
+        by_cell = total.view(*[1] * len(self._own), *self.states, 1, n_cells)
+        return Evidence(score, by_cell, self._mixed, kept)
+
+    def log_likelihood(
+        self, rows: Rows, cavities: Iterable[Tensor] = (), probes: Sequence[Tensor] = ()
+    ) -> Tensor:
+        """As states × annotations, with their own latents and their profiles summed out."""
+        if not len(rows):
+            return torch.zeros(math.prod(self._rows), 0)
+        if self._plain:
+            return self._looked_up(rows)[0, :, 0]
+        own = [*map(self.scores.execute(rows).score, self._varying)] if self._varying else []
+        own = [self._flat(score) for score in (*own, *probes)]
+        tops = [score.detach().amax((0, 1, 2)) for score in own]
+        own = [
+            (s - top).exp().to(self.scores.problem.precision)
+            for s, top in zip(own, tops, strict=True)
+        ]
+        if self.profiled:  # only what depends on the profile need enter before it is summed out
+            found = self._over_profiles(rows, cavities, [s for s in own if s.shape[2] > 1])
+        else:
+            found = self._looked_up(rows)[:, :, 0]
+        found = (
+            math.prod((s[:, :, 0] for s in own if s.shape[2] == 1), start=found) if own else found
+        )
+        found = found.sum(0) if len(found) > 1 else found.squeeze(0)
+        return sum((top.to(found) for top in tops), (found + self._floor if own else found).log())
+
+    def _looked_up(self, rows: Rows) -> Tensor:
+        return self._table.gather(-1, rows.column.expand(*self._table.shape[:-1], -1))
+
+    def _over_profiles(self, rows: Rows, cavities: Iterable[Tensor], own: list[Tensor]) -> Tensor:
+        pieces = rows.pieces(len(self.scores.program.profiles))
+        sizes, found = [part.stop - part.start for _, part in pieces], []
+        if self._by_label:
+            tables: Iterable[Tensor] = (self._by_label[label] for label, _ in pieces)
+        else:
+            tables = self._looked_up(rows).split(sizes, -1)
+        parts = (score.split(sizes, -1) for score in own)
+        for table, cavity, *others in zip(tables, cavities, *parts, strict=True):
+            weights = math.prod(others, start=cavity.T)
+            if table.dim() == 4 or (others and weights.shape[1] > 1):
+                found.append((table.view(*table.shape[:3], -1) * weights).sum(2))
+            else:
+                found.append(table @ (weights[:, 0] if others else weights))
+        return torch.cat(found, -1)
+
+    def _flat(self, score: Tensor) -> Tensor:
+        """From an axis per latent to the table's four. Those that do not vary keep a size of 1."""
+        own, state = score.shape[: len(self._own)], score.shape[len(self._own) : -2]
+        own_sizes = self._own if own.numel() > 1 else own
+        state_sizes = self._rows if state.numel() > 1 else state
+        score = score.expand(*own_sizes, *state_sizes, -1, -1)
+        return score.reshape(math.prod(own_sizes), math.prod(state_sizes), *score.shape[-2:])
+
+
+def sum_by(values: Tensor, owner: Tensor, size: int) -> Tensor:
+    """Add up the columns that have the same owner."""
+    return values.new_zeros(*values.shape[:-1], size).scatter_add_(
+        -1, owner.expand_as(values), values
+    )
+
+
+def _by_column(run: Execution, name: str) -> Tensor:
+    score, block = run.log_prob(name), run.block
+    if "subpopulation" in run.program.sites[name].reads and run.program.has_cells:
+        group = block.membership[block.annotator]
+        score = score[(None,) * (3 - score.dim())]
+        score = score.take_along_dim(group[(None,) * (score.dim() - 3)], -2)
+    return run.as_score(score)
+
+
+def compressed(problem: Problem) -> Problem:
+    """With many labels, find out whether the table needs a row for each wrong one."""
+    program, n_labels = problem.program, len(problem.data.labels)
+    if n_labels <= MANY_LABELS or program.state != {"truth"} or program.readers("item"):
+        return problem
+    derived = program.named("deterministic", Level.ANNOTATION)
+    if program.parameters or program.named("profile") or derived:
+        return problem  # a parameter's first value may hide how it will tell labels apart
+    data, size = problem.data, max(2**22 // n_labels**2, 1)
+    for start in range(0, len(data), size * n_labels):
+        part = slice(start, start + size * n_labels)
+        some = problem.with_annotations(data.item[part], data.annotator[part], data.label[part])
+        full, short = (
+            AnswerTable(Scores(replace(some, right_or_wrong=short), Values()), apart=True)._table
+            for short in (False, True)
+        )
+        right = torch.arange(n_labels).view(-1, 1, 1) == some.columns[0].label.flatten()
+        if not ((full == short[:, 1:]) | right).all():
+            return problem
+    return replace(problem, right_or_wrong=True)

@@ -1,0 +1,125 @@
+"""What annotators would answer."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nutmeg_pyro.data.features import Columns, take
+from nutmeg_pyro.inference.likelihood.blocks import BLOCK_ENTRIES, Batch, Rows
+from nutmeg_pyro.inference.likelihood.marginal import on_truth
+from nutmeg_pyro.inference.likelihood.messages import cavities, floored
+from nutmeg_pyro.inference.likelihood.problem import Problem
+from nutmeg_pyro.inference.likelihood.scores import Scores
+from nutmeg_pyro.inference.likelihood.table import AnswerTable
+from nutmeg_pyro.inference.posterior.beliefs import Beliefs
+from nutmeg_pyro.inference.posterior.reader import Reader
+from nutmeg_pyro.inference.program.execution import Values
+from nutmeg_pyro.language.aligned import plain
+from nutmeg_pyro.language.block import Level
+
+
+def answers(
+    problem: Problem,
+    beliefs: Beliefs,
+    item: np.ndarray,
+    annotator: np.ndarray,
+    fallback: np.ndarray,
+    features: Columns | None = None,
+) -> np.ndarray:
+    """Each annotator's probability of each label on each item, with these annotation features.
+
+    The item one past the last stands for an unseen one. `fallback`, as items × groups × labels,
+    gives the truth of cells without evidence when the model itself cannot.
+    """
+    n_labels, cells = len(problem.data.labels), np.zeros_like(problem.known)
+    group = problem.data.membership[annotator] % cells.shape[1]
+    cells[item, group] = True
+    read, out = Reader(problem, beliefs), torch.zeros(len(item), n_labels)
+    guess = torch.as_tensor(fallback).clamp(min=1e-12).log()
+    entries = BLOCK_ENTRIES[out.device.type] // (n_labels * problem.program.costs[0])
+    for block in problem.lay_out(cells):
+        messages, own = read.messages(block), np.flatnonzero(np.isin(item, block.items))
+        position, order = block.cells.position.sort()
+        wanted = torch.as_tensor(item[own] * cells.shape[1] + group[own])
+        cell = order[torch.searchsorted(position, wanted)]
+        for table in read.tables():
+            extra = _instead_of_prior(table.scores, block, guess)
+            state = read.observe(table, block, messages, extra).by_cell.grad.flatten(0, -2)  # type: ignore[union-attr]
+            for start in range(0, len(own), max(entries, 1)):
+                part = slice(start, start + max(entries, 1))
+                asked = np.tile(own[part], n_labels)
+                label = np.arange(n_labels).repeat(len(own[part]))
+                question = problem.with_annotations(
+                    item[asked], annotator[asked], label, take(features or {}, asked)
+                )
+                likelihood = _likelihood(question, table.scores.values).unflatten(1, (n_labels, -1))
+                found = (likelihood * state[:, None, cell[part]]).sum(0).double()
+                out.index_add_(0, torch.as_tensor(own[part]), (found / found.sum(0)).T)
+    return (out / out.sum(1, keepdim=True)).numpy(force=True)
+
+
+def _instead_of_prior(scores: Scores, block: Batch, guess: Tensor) -> list[tuple[Level, Tensor]]:
+    program, units = scores.program, block.units[scores.program.sites["truth"].level]
+    if program.coupled or units.empty is None:
+        return []
+    if program.varies("truth"):
+        prior = scores.varying(units)["truth"]
+    else:
+        prior = scores.table("truth", units).index_select(-1, units.run)
+    return [(units.level, (on_truth(scores.problem, block, guess)[1] - prior) * units.empty)]
+
+
+def _likelihood(question: Problem, values: Values) -> Tensor:
+    """States × annotations, for annotations that are in order of label."""
+    data, program, values = question.data, question.program, values.predictive()
+    for name in program.named("continuous", Level.ANNOTATION):  # a new one's is drawn afresh
+        values.latents[name] = torch.full_like(values.latents[name][:1], torch.nan)
+    column = question.columns[1][data.annotator, data.label]
+    source, who, column = map(torch.as_tensor, (np.arange(len(data)), data.annotator, column))
+    rows = Rows(source, who, column, source, np.bincount(data.label).tolist())
+    table = AnswerTable(Scores(replace(question, right_or_wrong=False), values), only_label=True)
+    if values.profiles is None:
+        return table.log_likelihood(rows).exp()
+    sent = cavities(rows, floored(values.profiles, question.precision), None)
+    return table.log_likelihood(rows, sent).exp()
+
+
+def replicates(problem: Problem, beliefs: Beliefs, draws: int) -> np.ndarray:
+    """Draws × annotations: each label anew, from posterior draws of just the shared sites."""
+    program, states, found = problem.program, list(beliefs.states()), []
+    views = {Level.ANNOTATION: problem.view_annotations(np.arange(len(problem.data)))}
+    for level, width in {Level.CELL: problem.known.shape[1], Level.ITEM: 1}.items():
+        if program.named(level=level):
+            views[level] = problem.view(*np.divmod(np.arange(problem.size(level)), width))
+    averages = problem.execute(problem.columns[0], states[0]).averages
+    for n in range(draws):
+        state, profiles = states[n % len(states)], program.profiles[:1]
+        values = Values(
+            {
+                k: v
+                for k, v in state.latents.items()
+                if k not in program.named() or not program.sites[k].level
+            }
+        )
+        for name, own in beliefs.concentrations.items():
+            drawn = (
+                beliefs.mean(name)
+                if name in beliefs.modes
+                else torch.distributions.Dirichlet(own).sample()
+            )
+            values.latents[name] = (
+                drawn[..., 1] if drawn.shape == own.shape and beliefs.binary[name] else drawn
+            )
+        for level in sorted(views):
+            if level == Level.ANNOTATION and state.profiles is not None:
+                profiles = program.profiles[state.profiles.multinomial(1)[:, 0]].T[None]
+            run = problem.execute(
+                views[level], values, profiles=profiles, averages=averages, draw=True
+            )
+            for name in program.named(level=level):
+                if program.sites[name].kind != "deterministic":
+                    values.latents[name] = plain(run.nodes[name]["value"])[0, 0]
+        found.append(values.latents["label"].long())
+    return torch.stack(found).numpy(force=True)

@@ -1,0 +1,96 @@
+"""Ask a fitted model about a block.
+
+A probe is a zero added to the log-probability. The log-likelihood's gradient with respect to it
+is a site's posterior: its marginal, or its mean if it is deterministic.
+"""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nutmeg_pyro.inference.likelihood.blocks import Batch
+from nutmeg_pyro.inference.likelihood.marginal import by_run, marginal_log_likelihood
+from nutmeg_pyro.inference.likelihood.messages import Messages, cavities, floored
+from nutmeg_pyro.inference.likelihood.problem import Problem
+from nutmeg_pyro.inference.likelihood.scores import Scores, derived
+from nutmeg_pyro.inference.likelihood.table import AnswerTable, Evidence
+from nutmeg_pyro.inference.posterior.beliefs import Beliefs
+from nutmeg_pyro.language.block import Level
+
+LOSS = "(loss)"  # asks for 1 / P(each annotation's label | all the other annotations)
+SETTLING_PASSES = 6
+
+
+class Reader:
+    def __init__(self, problem: Problem, beliefs: Beliefs) -> None:
+        self.problem, self.beliefs, self._only = problem, beliefs, list[AnswerTable]()
+        if beliefs.profiles is not None:
+            self.posterior = floored(beliefs.profiles.exp(), problem.precision)
+
+    def tables(self) -> Iterator[AnswerTable]:
+        """One for each state of the fitted latents."""
+        states = [] if self._only else list(self.beliefs.states())
+        tables = (AnswerTable(Scores(self.problem, v), apart=True) for v in states)
+        self._only += tables if len(states) == 1 else []
+        return iter(self._only) if self._only else tables
+
+    def __call__(
+        self, block: Batch, names: Collection[str], joint: Collection[str] = ()
+    ) -> dict[str, Tensor]:
+        """Each site's values × the block's units, with an axis too for each latent in `joint`."""
+        totals, count, messages = dict[str, Tensor](), 0, self.messages(block)
+        for table in self.tables():
+            probes = {n: self._probe(table.scores, block, n, joint) for n in names if n != LOSS}
+            evidence = self.observe(table, block, messages, [p[1:] for p in probes.values()])
+            found: dict[str, Any] = {name: probe[0].grad for name, probe in probes.items()}
+            if LOSS in names:
+                found[LOSS] = evidence.inverse().sum(0)
+            totals = {n: totals[n] + own if count else own for n, own in found.items()}
+            count += 1
+        return {name: total / count for name, total in totals.items()} if count > 1 else totals
+
+    def observe(
+        self,
+        table: AnswerTable,
+        block: Batch,
+        messages: Messages | None,
+        extra: Collection[tuple[Level, Tensor]] = (),
+    ) -> Evidence:
+        """The block's evidence, after a backward pass with these further scores."""
+        sent = cavities(block.rows, self.posterior, messages) if table.profiled else ()
+        own = [score for level, score in extra if level == Level.ANNOTATION]
+        evidence = table.evidence(block, sent, own)
+        evidence.by_cell.retain_grad()
+        rest = [(level, score) for level, score in extra if level != Level.ANNOTATION]
+        marginal_log_likelihood(table.scores, block, evidence.by_cell, rest).backward()
+        return evidence
+
+    def messages(self, block: Batch) -> Messages | None:
+        """They are too many to save, but given the annotators they follow item by item."""
+        messages = self.beliefs.messages.get(block.rows)
+        if messages is None and self.beliefs.profiles is not None and len(block.rows):
+            table = next(self.tables())
+            for _ in range(SETTLING_PASSES):
+                messages = self.observe(table, block, messages).messages()
+        return messages
+
+    def _probe(
+        self, scores: Scores, block: Batch, name: str, joint: Collection[str]
+    ) -> tuple[Tensor, Level, Tensor]:
+        """The leaf, and the score that it adds at its level."""
+        program, site = scores.program, scores.program.sites[name]
+        part = block.rows if site.level == Level.ANNOTATION else block.units[site.level]
+        if site.kind == "discrete":
+            shape = [1] * (len(program.named("discrete")) + 1) + [len(part)]
+            for latent in (name, *joint):
+                shape[program.sites[latent].axis] = program.count([latent])
+            leaf = torch.zeros(()).expand(shape).requires_grad_()
+            return leaf, site.level, leaf
+        shared = site.level != Level.ANNOTATION and "item" not in site.reads
+        value = derived(scores.shared if shared else scores.execute(part), name)
+        leaf = torch.zeros(()).expand(len(value), *[1] * (value.dim() - 2), len(part))
+        leaf.requires_grad_()
+        score = by_run(value, leaf, 0, part) if shared else (value * leaf).sum(0, keepdim=True)  # type: ignore[arg-type]
+        return leaf, site.level, score[0]

@@ -1,0 +1,118 @@
+"""Posteriors of the discrete and deterministic sites, and of two truths together."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nutmeg_pyro.inference.likelihood.blocks import Batch
+from nutmeg_pyro.inference.likelihood.problem import Problem
+from nutmeg_pyro.inference.posterior.beliefs import Beliefs
+from nutmeg_pyro.inference.posterior.reader import LOSS, Reader
+from nutmeg_pyro.language.block import Level
+from nutmeg_pyro.language.distributions import TINY
+
+MOST_JOINT_ENTRIES = 100_000_000
+TYPICAL_ITEMS = 16
+
+
+def marginals(
+    problem: Problem, beliefs: Beliefs, every_cell: bool, names: list[str] | None = None
+) -> dict[str, np.ndarray]:
+    """Per site, a row for each item, cell, annotation or annotator (NaN where the model was not
+    asked): the probability of each value, or the mean of a deterministic site. Among the `names`
+    may be `LOSS`."""
+    program, sites, found = problem.program, problem.program.sites, dict[str, Tensor]()
+    names = program.summed if names is None else names
+    read = Reader(problem, beliefs)
+    for block in _blocks(problem, every_cell):
+        own = [
+            n
+            for n in names
+            if len(block.rows) or (n in sites and sites[n].level < Level.ANNOTATION)
+        ]
+        for name, values in read(block, own).items():
+            level = sites[name].level if name in sites else Level.ANNOTATION
+            at = block.rows.source if level == Level.ANNOTATION else block.units[level].position
+            values = values.reshape(-1, len(at)).double()
+            if name not in found:
+                found[name] = torch.full((problem.size(level), len(values)), math.nan)
+            if name in program.named("discrete"):
+                values = values / values.sum(0) if name == "truth" else values.clamp(0, 1)
+            found[name].index_copy_(0, at, values.T)
+    if beliefs.profiles is not None:
+        for name, column in zip(program.named("profile"), program.profiles.T, strict=True):
+            found[name] = beliefs.profiles.exp() @ torch.eye(len(sites[name].value))[column]
+    return {name: values.numpy(force=True) for name, values in found.items()}
+
+
+def _blocks(problem: Problem, every_cell: bool) -> Iterator[Batch]:
+    """The fit's own, with the empty cells and items of which the model has something to say."""
+    program, everything = problem.program, np.ones_like(problem.known)
+    for block in problem.blocks:
+        filled = every_cell and program.coupled and not program.pooled
+        yield problem.batch(block.items, everything, block.rows) if filled else block
+    if every_cell and (program.coupled or program.pooled or program.varies("truth")):
+        everything[problem.known.any(1)] = everything[-1] = False
+        yield from problem.lay_out(everything)
+
+
+def leave_one_out_loss(problem: Problem, beliefs: Beliefs) -> float:
+    """The mean log-loss of each annotation, given the cavities of its annotator and its cell."""
+    return mean_loss(marginals(problem, beliefs, False, [LOSS]))
+
+
+def mean_loss(found: dict[str, np.ndarray]) -> float:
+    return float(np.log(found[LOSS].clip(min=1)).mean())
+
+
+def extra_agreement(problem: Problem, beliefs: Beliefs, every_cell: bool) -> np.ndarray:
+    """How much likelier two truths are to agree than their marginals imply.
+
+    Latents of the item make it non-zero. It is items × subpopulations × subpopulations, or where
+    that costs too much, one mean over a sample of the items.
+    """
+    program, n_groups, n_items = problem.program, problem.n_groups, len(problem.data.items)
+    if program.pooled or not (joint := program.named("discrete", Level.ITEM)):
+        return np.zeros((1, n_groups, n_groups))
+    cost = program.count(joint) * max(program.count(program.state), len(problem.data.labels))
+    stride = math.ceil(n_items * n_groups * max(cost, n_groups) / MOST_JOINT_ENTRIES)
+    chosen = problem.ranks[0] % stride == 0 if stride > 1 else np.ones(n_items, bool)
+    cells = (problem.known | every_cell) & np.append(chosen, False)[:, None]
+    extra = torch.zeros(n_items if stride == 1 else 1, n_groups, n_groups)
+    read = Reader(problem, beliefs)
+    for block in problem.lay_out(cells, 2 * cost):
+        together, apart = _agreement(read, block)
+        extra.index_add_(0, torch.as_tensor(block.items % len(extra)), together - apart)
+    return (extra if stride == 1 else extra / chosen.sum()).numpy(force=True)
+
+
+def prior_agreement(problem: Problem, beliefs: Beliefs) -> np.ndarray:
+    """For each two subpopulations, the chance of the same truth before any annotation."""
+    n_items, none = len(problem.data.items), np.zeros(0, int)
+    cells, blind = np.zeros_like(problem.known), problem.with_annotations(none, none, none)
+    if any("item" in site.reads for site in problem.program.sites.values()):
+        cells[:-1] |= problem.ranks[0][:, None] % math.ceil(n_items / TYPICAL_ITEMS) == 0
+    else:
+        cells[0] = True
+    read = Reader(blind, beliefs)
+    found = [_agreement(read, block)[0] for block in blind.lay_out(cells)]
+    return torch.cat(found).mean(0).numpy(force=True)
+
+
+def _agreement(read: Reader, block: Batch) -> tuple[Tensor, Tensor]:
+    """Items × groups × groups: the chance of the same truth, and that chance if independent."""
+    program, n_groups, cells = read.problem.program, read.problem.n_groups, block.cells
+    found = read(block, ["truth"], program.named("discrete", Level.ITEM))["truth"]
+    found = found.movedim(program.sites["truth"].axis, -2).reshape(
+        -1, cells.view.n_labels, len(cells)
+    )
+    item = torch.searchsorted(torch.as_tensor(block.items), cells.view.item)
+    joint = found.new_zeros(*found.shape[:2], len(block.items), n_groups)
+    joint[:, :, item, cells.run % n_groups] = found
+    # Cells are independent given the item's latents z: P(same) = Σ p(z,t|a) p(z,t|b) / p(z).
+    scaled, marginal = joint / joint.sum(1, keepdim=True).clamp(min=TINY).sqrt(), joint.sum(0)
+    together = torch.einsum("ztia,ztib->iab", scaled, scaled)
+    return together, torch.einsum("tia,tib->iab", marginal, marginal)

@@ -1,0 +1,108 @@
+"""`inference=pyro`: stock `SVI` and `TraceEnum_ELBO`, on all the data as one padded block."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import pyro
+import torch
+from pyro import poutine
+from pyro.infer import SVI, TraceEnum_ELBO, config_enumerate
+from pyro.infer.autoguide import AutoDelta, AutoGuideList, AutoNormal, init_to_mean
+from pyro.ops.indexing import Vindex
+from torch import Tensor
+
+from nutmeg_pyro.errors import DataError
+from nutmeg_pyro.inference.factors.plan import Plan
+from nutmeg_pyro.inference.fit.loop import Run, finite
+from nutmeg_pyro.inference.fit.starts import resumed_guess
+from nutmeg_pyro.inference.likelihood.marginal import RULED_OUT
+from nutmeg_pyro.inference.likelihood.padded import Padded
+from nutmeg_pyro.inference.posterior.beliefs import Beliefs
+from nutmeg_pyro.inference.posterior.earlier import Earlier
+from nutmeg_pyro.inference.runtime import placed
+
+MAX_ENTRIES = 20_000_000  # in the largest enumerated tensor
+MAX_STEPS, GUESSED_STEPS, DRAWS = 3000, 20, 200
+WINDOW, DECAY, DECAYS = 40, 3, 3  # the rate falls when a window is no better than the last
+
+
+class Stock:
+    """A fit in progress, like `Loop`."""
+
+    def __init__(self, plan: Plan, guess: Tensor | None) -> None:
+        self.problem, self.guess, program = plan.problem, guess, plan.problem.program
+        if names := program.named("profile"):
+            raise DataError(
+                f"inference=pyro cannot sum out {names[0]!r}, a discrete latent per annotator, "
+                "which ties all items together. Set inference=auto, or use Nutmeg."
+            )
+        self.block, self.story = (
+            Padded(self.problem, MAX_ENTRIES),
+            placed(plan.problem.model, torch.get_default_device()),
+        )
+        self.guide = AutoGuideList(self.model)
+        points = self.problem.point_estimates
+        self.methods = {
+            n: "AutoDelta" if n in points else "AutoNormal" for n in program.named("continuous")
+        }
+        for kind in (AutoNormal, AutoDelta):
+            if own := [name for name, method in self.methods.items() if method == kind.__name__]:
+                self.guide.append(
+                    kind(poutine.block(self.model, expose=own), init_loc_fn=init_to_mean)
+                )
+        self.methods |= dict.fromkeys(program.parameters, "parameter")
+        decay = {
+            "optimizer": torch.optim.Adam,
+            "optim_args": {"lr": plan.learning_rate, "betas": (0.8, 0.95)},
+        }
+        self.optimiser = pyro.optim.ExponentialLR(decay | {"gamma": 1 / DECAY})
+        self.elbo = TraceEnum_ELBO(max_plate_nesting=3)
+        self.history, self.decays, self.parameters = list[float](), 0, None
+
+    def model(self, guess: Tensor | None = None) -> None:
+        """The user's model with its discrete latents enumerated, and what is known of `truth`."""
+        block, gold = self.block, self.problem.gold
+        truth = (
+            poutine.trace(config_enumerate(self.story.__call__))
+            .get_trace(block)
+            .nodes["truth"]["value"]
+        )
+        with block.items, nullcontext() if self.problem.program.pooled else block.subpopulations:
+            if guess is not None:
+                pyro.factor("(guess)", Vindex(guess.transpose(0, 1))[..., truth.long()])
+            if gold is not None:
+                known = torch.as_tensor(gold.T)
+                pyro.factor("(gold)", torch.where((known < 0) | (known == truth), 0.0, RULED_OUT))
+
+    def resume(self, earlier: Earlier) -> None:
+        self.guess = resumed_guess(self.problem, earlier, resumed=False)
+
+    def run(self, max_steps: int | None, tolerance: float | None, tick: Callable[[], Any]) -> Run:
+        svi, elbo = SVI(self.model, self.guide, self.optimiser, self.elbo), self.history
+        with pyro.get_param_store().scope(self.parameters) as self.parameters:
+            while len(elbo) < (max_steps or MAX_STEPS) and self.decays <= DECAYS:
+                loss = svi.step(self.guess if len(elbo) < GUESSED_STEPS else None)
+                elbo.append(finite(-loss, len(elbo) + 1))
+                if len(elbo) % WINDOW == 0 and len(elbo) > 2 * WINDOW:
+                    before, now = np.reshape(elbo[-2 * WINDOW :], (2, WINDOW)).mean(1)
+                    if now - before <= (tolerance or 1e-5) * abs(now):
+                        self.optimiser.step()
+                        self.decays += 1
+                tick()
+            beliefs = self._beliefs()
+        return Run(
+            beliefs, list(elbo), float(np.mean(elbo[-WINDOW:])), self.decays > DECAYS, self.methods
+        )
+
+    @torch.no_grad()
+    def _beliefs(self) -> Beliefs:
+        samples = [
+            self.guide() for _ in range(DRAWS if "AutoNormal" in self.methods.values() else 1)
+        ]
+        draws = {name: pyro.param(name).clone()[None] for name in self.problem.program.parameters}
+        for name in samples[0]:
+            some = samples if self.methods[name] == "AutoNormal" else samples[:1]
+            draws[name] = torch.stack([self.block.unpadded(name, own[name]) for own in some])
+        return Beliefs(draws=draws)

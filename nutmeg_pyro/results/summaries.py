@@ -1,0 +1,56 @@
+"""Summaries of the sites that have draws, and of shared deterministic sites."""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+
+from nutmeg_pyro.inference import INTERVAL, KEPT_DRAWS, Beliefs, Level, Problem, Summary
+from nutmeg_pyro.language.aligned import PerProfile, plain
+from nutmeg_pyro.results.rates import quantiles
+
+
+def summarise(problem: Problem, beliefs: Beliefs) -> None:
+    """Fill in `beliefs.summaries`, and let go of the draws that only they needed."""
+    sites, names = problem.program.sites, problem.program.named("deterministic", Level.GLOBAL)
+    found, by_profile = defaultdict(list), dict[str, Tensor]()
+    for n, values in enumerate(beliefs.states(every_draw=True) if names else ()):
+        run = problem.execute(problem.columns[0], values)
+        for name in names:
+            value, fn = run.nodes[name]["value"], sites[name].fn
+            if isinstance(value, PerProfile):  # too large to stack, so averaged
+                by_profile[name] = (by_profile.get(name, 0) * n + plain(value)) / (n + 1)
+            else:
+                found[name].append(value.expand(fn.batch_shape + fn.event_shape))
+    for name, draws in (beliefs.draws | {n: torch.stack(own) for n, own in found.items()}).items():
+        beliefs.summaries[name] = Summary.of_draws(draws.double().numpy(force=True))
+    for name, value in by_profile.items():
+        assert beliefs.profiles is not None
+        beliefs.summaries[name] = _over_profiles(value.double(), beliefs.profiles.exp())
+    beliefs.draws = {name: draws[:KEPT_DRAWS].clone() for name, draws in beliefs.draws.items()}
+
+
+def _over_profiles(values: Tensor, posterior: Tensor) -> Summary:
+    """From profiles × annotators (or 1) × any further axes, and annotators × profiles."""
+    shape = (len(posterior), *values.shape[2:])
+    columns = values.reshape(*values.shape[:2], -1).permute(2, 1, 0)
+    parts = torch.stack([_on_grid(column, posterior) for column in columns], -1)
+    return Summary(*(part.reshape(shape).numpy(force=True) for part in parts))
+
+
+def _on_grid(values: Tensor, posterior: Tensor) -> Tensor:
+    """Mean, sd and interval. Each distinct value stands for those nearer to it than to another."""
+    mean = (values * posterior).sum(-1)
+    sd = ((values - mean[:, None]) ** 2 * posterior).sum(-1).sqrt()
+    values, order = values.sort(-1)
+    new = torch.nn.functional.pad(values.diff() > 1e-9, (1, 0)).cumsum(-1)
+    mass = torch.zeros_like(posterior).scatter_add_(
+        1, new.expand_as(posterior), posterior.gather(1, order.expand_as(posterior))
+    )[:, : int(new.max()) + 1]
+    grid = values[:, -1:].expand_as(values).scatter(1, new, values)[:, : mass.shape[1]]
+    edges = torch.cat([grid[:, :1], (grid[:, 1:] + grid[:, :-1]) / 2, grid[:, -1:]], -1)
+    low, high = map(torch.as_tensor, quantiles(mass.numpy(force=True), edges.numpy(force=True)))
+    # Like any other value, an end is inside once half of its probability is.
+    low = torch.where(mass[:, 0] >= 2 * INTERVAL[0], grid[:, 0], low)
+    high = torch.where(mass[:, -1] >= 2 * INTERVAL[0], grid[:, -1], high)
+    return torch.stack([mean, sd, mean.minimum(low), mean.maximum(high)])
