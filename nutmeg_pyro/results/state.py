@@ -142,10 +142,13 @@ class FittedState:
             overall = np.bincount(data.label, minlength=len(data.labels)) + 1
             votes = votes + overall / overall.sum()
             return votes / votes.sum(axis=1, keepdims=True)
-        usual = np.nansum(self.truth, axis=0, keepdims=True) + FLOOR**2
-        usual /= usual.sum(-1, keepdims=True)
-        truth = np.concatenate([np.where(np.isnan(self.truth), usual, self.truth), usual])
         with self._problem() as problem:
+            # An item without evidence is like an unseen one, unless its features give it a prior.
+            own = problem.known[:-1].any(1) | problem.program.varies("truth")
+            truth = np.where(own[:, None, None], self.truth, np.nan)
+            usual = np.nansum(truth, axis=0, keepdims=True) + FLOOR**2
+            usual /= usual.sum(-1, keepdims=True)
+            truth = np.concatenate([np.where(np.isnan(truth), usual, truth), usual])
             try:
                 return answers(problem, self.beliefs, item, annotator, truth, features)
             except IndexError as error:

@@ -87,5 +87,5 @@ def test_a_step_seldom_makes_the_host_wait(model):
             nm.fit(model, FRAME, max_steps=steps, tolerance=1e-12, device="cuda")
         return stand_in_gpu.counts["waits"]
 
-    # Two for the step, and two for each block inside TraceEnum_ELBO.
-    assert 0 < waits(3) - waits(2) <= 4
+    # Most are TraceEnum_ELBO's own checks, once for each block.
+    assert 0 < waits(3) - waits(2) <= 6

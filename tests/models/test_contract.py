@@ -59,6 +59,23 @@ def test_tables_predictions_and_round_trip(model, small, tmp_path):
     assert (result.labels["label"] >= 0).all()
 
 
+@pytest.mark.parametrize("model", [nm.Nutmeg, nm.Bcc, nm.HierarchicalNutmeg, nm.MajorityVote])
+def test_replicates_resemble_the_annotations(model):
+    frame = nm.simulate(n_items=150, n_annotators=12, seed=3).annotations
+    frame.loc[frame["annotator"] == 0, "label"] = 1
+    state = nm.fit(model(), frame, max_steps=12).state
+    drawn, data = state.simulate(6), state.data
+
+    def agreement(labels):
+        return pd.Series(labels).groupby(data.item).var().mean()
+
+    assert drawn.shape == (6, len(frame)) and (drawn[0] != drawn[1]).any()
+    np.testing.assert_array_equal(drawn, state.simulate(6))
+    assert np.mean([*map(agreement, drawn)]) == pytest.approx(agreement(data.label), abs=0.05)
+    if model in (nm.Bcc, nm.HierarchicalNutmeg):
+        assert drawn[:, data.annotator == 0].mean() > 0.9
+
+
 DEGENERATE = {
     "one annotation": [(0, 0, "a", 1)],
     "one item": [(0, j, "ab"[j % 2], j % 3) for j in range(6)],

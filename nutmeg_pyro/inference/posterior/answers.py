@@ -1,6 +1,6 @@
 """What annotators would answer."""
 
-from dataclasses import replace
+from itertools import cycle, islice
 
 import numpy as np
 import torch
@@ -79,7 +79,7 @@ def _likelihood(question: Problem, values: Values) -> Tensor:
     column = question.columns[1][data.annotator, data.label]
     source, who, column = map(torch.as_tensor, (np.arange(len(data)), data.annotator, column))
     rows = Rows(source, who, column, source, np.bincount(data.label).tolist())
-    table = AnswerTable(Scores(replace(question, right_or_wrong=False), values), only_label=True)
+    table = AnswerTable(Scores(question, values), only_label=True)
     if values.profiles is None:
         return table.log_likelihood(rows).exp()
     sent = cavities(rows, floored(values.profiles, question.precision), None)
@@ -89,37 +89,24 @@ def _likelihood(question: Problem, values: Values) -> Tensor:
 def replicates(problem: Problem, beliefs: Beliefs, draws: int) -> np.ndarray:
     """Draws × annotations: each label anew, from posterior draws of just the shared sites."""
     program, states, found = problem.program, list(beliefs.states()), []
-    views = {Level.ANNOTATION: problem.view_annotations(np.arange(len(problem.data)))}
-    for level, width in {Level.CELL: problem.known.shape[1], Level.ITEM: 1}.items():
-        if program.named(level=level):
-            views[level] = problem.view(*np.divmod(np.arange(problem.size(level)), width))
+    views = {
+        level: problem.view(*np.divmod(np.arange(problem.size(level)), width))
+        for level, width in {Level.ITEM: 1, Level.CELL: problem.known.shape[1]}.items()
+        if program.named(level=level)
+    } | {Level.ANNOTATION: problem.view_annotations(np.arange(len(problem.data)))}
     averages = problem.execute(problem.columns[0], states[0]).averages
-    for n in range(draws):
-        state, profiles = states[n % len(states)], program.profiles[:1]
-        values = Values(
-            {
-                k: v
-                for k, v in state.latents.items()
-                if k not in program.named() or not program.sites[k].level
-            }
-        )
-        for name, own in beliefs.concentrations.items():
-            drawn = (
-                beliefs.mean(name)
-                if name in beliefs.modes
-                else torch.distributions.Dirichlet(own).sample()
-            )
-            values.latents[name] = (
-                drawn[..., 1] if drawn.shape == own.shape and beliefs.binary[name] else drawn
-            )
-        for level in sorted(views):
-            if level == Level.ANNOTATION and state.profiles is not None:
+    for state in islice(cycle(states), draws):
+        values = Values({n: state.latents[n] for n in program.named("continuous", Level.GLOBAL)})
+        values.latents |= {name: state.latents[name] for name in program.parameters}
+        values.latents |= {name: beliefs.draw(name) for name in beliefs.concentrations}
+        for level, view in views.items():
+            names, profiles = program.named(level=level), program.profiles[:1]
+            if level == Level.ANNOTATION and state.profiles is not None:  # one each
                 profiles = program.profiles[state.profiles.multinomial(1)[:, 0]].T[None]
-            run = problem.execute(
-                views[level], values, profiles=profiles, averages=averages, draw=True
-            )
-            for name in program.named(level=level):
-                if program.sites[name].kind != "deterministic":
-                    values.latents[name] = plain(run.nodes[name]["value"])[0, 0]
+            nodes = problem.execute(
+                view, values, profiles=profiles, averages=averages, until=names[-1], draw=True
+            ).nodes
+            drawn = (name for name in names if program.sites[name].kind != "deterministic")
+            values.latents |= {name: plain(nodes[name]["value"])[0, 0] for name in drawn}
         found.append(values.latents["label"].long())
     return torch.stack(found).numpy(force=True)

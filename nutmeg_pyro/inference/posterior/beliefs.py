@@ -101,6 +101,13 @@ class Beliefs:
         mean = log_tables(own, point=True).exp() if name in self.modes else own / last_sum(own)
         return mean[..., 1] if self.binary[name] else mean
 
+    def draw(self, name: str) -> Tensor:
+        """One of a conjugate site."""
+        if name in self.modes:
+            return self.mean(name)
+        drawn = torch.distributions.Dirichlet(self.concentrations[name]).sample()
+        return drawn[..., 1] if self.binary[name] else drawn
+
     def __contains__(self, name: str) -> bool:
         return name in self.summaries or name in self.concentrations
 

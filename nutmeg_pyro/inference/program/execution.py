@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 from pyro.distributions.util import scale_and_mask
 from pyro.poutine.messenger import Messenger
@@ -129,9 +130,8 @@ class Execution(Messenger):
 
     def _drawn(self, site: Site, msg: Message) -> Tensor:
         """One value each, however many values the site's parents have."""
-        shape, fn = self.block.shape(site.level), msg["fn"]
-        parents = fn.batch_shape[:-3]
-        return plain(fn.expand(parents + shape).sample())[(0,) * len(parents)]
+        shape = np.broadcast_shapes(self.block.shape(site.level), msg["fn"].batch_shape)
+        return plain(msg["fn"].expand(shape).sample())[(0,) * (len(shape) - 3)]
 
     def _pyro_param(self, msg: Message) -> None:
         name, param = msg["name"], self.program.parameters[msg["name"]]
