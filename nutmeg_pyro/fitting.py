@@ -18,7 +18,7 @@ from nutmeg_pyro.data.annotations import Annotations, encode
 from nutmeg_pyro.data.cleaning import positions
 from nutmeg_pyro.data.features import with_features
 from nutmeg_pyro.data.gold import encode_gold
-from nutmeg_pyro.data.notices import notices
+from nutmeg_pyro.data.notices import notices, unused_groups
 from nutmeg_pyro.errors import (
     ConvergenceWarning,
     DataError,
@@ -94,7 +94,8 @@ def fit(
         restarts: Extra fits from random starts. The highest ELBO is kept.
         max_steps, tolerance: When to stop; the defaults depend on the model.
         learning_rate: The first rate, for sites without a natural step.
-        duplicates: Of an annotator's different labels for an item, keep the "first" or "last".
+        duplicates: Of an annotator's different labels for an item, keep the "first", the "last"
+            or the "most_frequent".
         subpopulation_conflicts: "most_frequent" settles an annotator in several subpopulations.
         progress: Show a bar on a terminal once a fit has taken a few seconds.
     """
@@ -109,6 +110,7 @@ def fit(
     data = with_features(data, item_features, annotator_features, frame, annotation_features)
     data = on_scale(model, data)
     summary = _summary(model, data, int(seed))
+    summary["notices"] += unused_groups(frame, data)
     for notice in summary["notices"]:
         doubts.warning(notice)
     earlier = None if start is None else _earlier(start, data, summary["model"])

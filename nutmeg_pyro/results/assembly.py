@@ -47,7 +47,7 @@ def assemble(
         traits["competence"],
         by_chance=0 if found.p_spam is not None else 1 / len(data.labels),
         isolated_cells=found.isolated_cells,
-        has_gold=state.gold is not None,
+        gold=state.gold,
         model=summary["model"],
         remedy=state.model.remedy,
     )

@@ -29,7 +29,7 @@ def divisiveness_table(
     table["shift"] = 0.0 if data.ordered else np.nan
     if not state.pooled and len(a):
         truths = state.truth, state.extra_agreement(impute)
-        rng = np.random.default_rng(state.seed)
+        rng = np.random.default_rng(0)  # the same for every seed, which must not change a finding
         repeats = min(REGROUPED_ANNOTATIONS // len(data) + 1, MOST_REGROUPINGS)
         shuffled = [refit(regrouped(data, rng)) for _ in range(repeats)]
         mean, prior, seen = (

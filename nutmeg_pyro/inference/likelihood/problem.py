@@ -75,7 +75,7 @@ class Problem:
         """Other annotations, among items and annotators that keep their numbers."""
         features = features or self.data.annotation_features
         fields: dict[str, Any] = {"item": item, "annotator": annotator, "label": label}
-        data = replace(self.data, **fields, annotation_features=dict(features))
+        data = replace(self.data, **fields, annotation_features=dict(features), time=None)
         population = replace(self.population, annotation_features=_tensors(features))
         return replace(self, data=data, population=population, gold=None)
 
