@@ -80,7 +80,7 @@ def solve(
 ) -> Solution:
     """Call inside `isolated`. `gold` encodes the known truths, pooled or not."""
     search = _Search(settings, tick)
-    variants, compared_at = model.variants(len(data.labels), data.ordered), len(data)
+    variants, compared_at = model.variants_for(data), len(data)
     several = len(variants) > 1
     if earlier:
         same = [options for options in variants if options.items() <= earlier.summary.items()]
@@ -156,7 +156,7 @@ class _Search:
         if len(fits) == 1:
             return 0, fits[0], []
         steps = RACE_STEPS if isinstance(fits[0], Loop) else None
-        losses = [leave_one_out_loss(fit.problem, self.finish(fit, steps).beliefs) for fit in fits]
+        losses = [_loss(fit.problem, self.finish(fit, steps).beliefs) for fit in fits]
         kept = int(np.argmin(losses * (1 + VARIANT_MARGIN * np.arange(len(fits)))))
         return kept, fits[kept], losses
 
@@ -198,6 +198,12 @@ class _Search:
                 best = run
             objectives.append(run.objective)
         return best, objectives
+
+
+def _loss(problem: Problem, beliefs: Beliefs) -> float:
+    """Point estimates saw the answer left out, which flatters by about a nat each."""
+    optimism = sum(own.numel() for own in beliefs.draws.values() if len(own) == 1)
+    return leave_one_out_loss(problem, beliefs) + optimism / len(problem.data)
 
 
 def _truth(plan: Plan, run: Run) -> Tensor:
