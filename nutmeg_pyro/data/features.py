@@ -12,6 +12,7 @@ from nutmeg_pyro.errors import DataError, counted, examples
 
 #: A row per item, annotator or annotation, by name. A text says why a column cannot be used.
 Columns = Mapping[str, np.ndarray | str]
+CARRIED = "annotation_features."  # before the name of a column that `nm.read` kept
 
 
 def take(columns: Columns, rows: np.ndarray) -> dict[str, np.ndarray | str]:
@@ -48,12 +49,17 @@ def with_features(
 ) -> Annotations:
     """A table that is given stands in for the columns that `frame` carries. `annotation` names
     columns of `frame`."""
+    if frame is not None and annotation is None:
+        annotation = [name for name in frame.columns if str(name).startswith(CARRIED)]
     if frame is not None and annotation is not None:
         names = [annotation] if isinstance(annotation, str) else annotation
         if not isinstance(names, list | tuple):
             raise DataError("annotation_features must name columns of the frame, as in ['order'].")
         rows = slice(None) if data.kept is None else data.kept
-        columns = {str(name): of_annotations(column(frame, name).iloc[rows]) for name in names}
+        columns = {
+            str(name).removeprefix(CARRIED): of_annotations(column(frame, name).iloc[rows])
+            for name in names
+        }
         data = replace(data, annotation_features=dict(columns))
     own = {} if frame is None else carried(frame)
     items = own.get("item_features") if items is None else items

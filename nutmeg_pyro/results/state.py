@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from nutmeg_pyro.data.annotations import Annotations, column
-from nutmeg_pyro.data.features import Columns, of_annotations, take, typical
+from nutmeg_pyro.data.features import CARRIED, Columns, of_annotations, take, typical
 from nutmeg_pyro.errors import DataError, require_count
 from nutmeg_pyro.inference import (
     Beliefs,
@@ -103,6 +103,9 @@ class FittedState:
             rows.append(np.repeat(unseen, len(crowd)))
             asked.append(np.tile(crowd, len(unseen)))
         row = np.concatenate(rows)
+        frame = frame.rename(
+            columns={CARRIED + name: name for name in data.annotation_features if name not in frame}
+        )
         features = {
             name: of_annotations(column(frame, name)) if name in frame else typical(own, len(frame))
             for name, own in data.annotation_features.items()

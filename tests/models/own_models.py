@@ -69,6 +69,20 @@ class Covariates(nm.Model):
                 sample("label", nm.Where(honest, nm.Exactly(truth), anything), obs=data.label)
 
 
+class TwoKinds(nm.Model):
+    def __call__(self, data):
+        anything = nm.Categorical(torch.ones(data.n_labels))
+        rate = sample("rate", dist.Beta(1.0, 1.0))
+        with data.annotators:
+            careless = sample("careless", nm.Bernoulli(rate))
+        with data.items, data.subpopulations:
+            truth = sample("truth", anything)
+            with data.annotations:
+                chance = torch.tensor([0.95, 0.05])[careless[data.annotator].long()]
+                honest = sample("honest", nm.Bernoulli(chance))
+                sample("label", nm.Where(honest, nm.Exactly(truth), anything), obs=data.label)
+
+
 class Confused(nm.Nutmeg):
     """One truth per item, of which a whole subpopulation may be ignorant."""
 

@@ -51,7 +51,7 @@ def test_item_difficulty_is_found_and_survives_saving(tmp_path):
     rng = np.random.default_rng(0)
     difficulty = rng.normal(0, 1.5, 200)
     model, frame = (
-        own_models.Difficulty(),
+        documented("difficulty", "Difficulty")(scale="unordered"),
         planted(expit(1 - difficulty), rng),
     )
     result = nm.fit(model, frame)
@@ -71,7 +71,7 @@ def test_careless_annotators_are_found():
     careless, (item, who) = rng.random(200) < 0.25, crowd(1200, 200, 5, rng)
     honest = rng.random(len(who)) < np.where(careless, 0.05, 0.95)[who]
     label = np.where(honest, item % 2, rng.integers(2, size=len(who)))
-    model = importlib.import_module("two_kinds").TwoKinds()
+    model = own_models.TwoKinds()
     result = nm.fit(model, table(np.stack([item, who, 0 * who, label], 1)))
     found = result.latents["careless"]["p_1"] > 0.5
     assert found[careless].mean() >= 0.97 and found[~careless].mean() <= 0.03
@@ -249,8 +249,10 @@ def test_pyros_own_tools_work():
 
 @pytest.mark.filterwarnings("ignore::nutmeg_pyro.ConvergenceWarning")
 def test_a_model_of_ones_own_can_be_compared_in_other_processes(small):
-    models = [importlib.import_module("two_kinds").TwoKinds(), nm.Mace()]
-    here, there = (nm.compare(small.annotations, models, folds=2, jobs=n) for n in (1, 2))
+    models = [importlib.import_module("ambiguity").Ambiguity(), nm.Mace()]
+    here, there = (
+        nm.compare(small.annotations, models, folds=2, jobs=n, max_steps=5) for n in (1, 2)
+    )
     pd.testing.assert_frame_equal(here, there)
     with pytest.raises(nm.DataError, match="pass an instance"):
         nm.compare(small.annotations, [type(models[0])])
