@@ -16,7 +16,7 @@ from nutmeg_pyro.models.scales import Scale, Views, fall_near_each_other, scale_
 
 GRADES = {1.0: 8.0, 0.9: 3.0, 0.7: 1.0, 0.4: 1.0}  # competences, and their odds beforehand
 SPAMMER_ODDS = 1.5  # of the random kind; the constant kinds have twice that between them
-LONE_ODDS, MAJORITY_ODDS = 20.0, 16.0
+STAY_ODDS = 4.0  # beyond the one that every move has
 SHRINK = 2.0  # a subpopulation's mean lean is drawn to the crowd's by this many annotators
 MOST_ON_BOTH_SCALES = 12  # labels
 MOST_LABELS = 200
@@ -138,7 +138,7 @@ class HierarchicalNutmeg(Model):
         # consensus. So the tiny and the dominant get further odds of staying.
         members = data.subpopulation_sizes
         others = data.n_annotators - members
-        staying = LONE_ODDS / members**2 + MAJORITY_ODDS * members / (others + 0.5)
+        staying = STAY_ODDS * (1 + 5 / members**2 + (members / (others + 0.5)) ** 2)
         odds = odds + torch.eye(len(moves))[0] * staying[:, None]
         with data.all_subpopulations:
             return mixture(_weights(data, "moves", self.move_prior, odds), moves)

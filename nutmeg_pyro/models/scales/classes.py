@@ -14,7 +14,6 @@ TYPICAL_ACCURACY = (0.95, 0.7)  # on a clear item, and on a doubtful one
 TILT = 1.5  # logits
 #: The tilts that can be told apart, by the most classes. Among many, a tilt hardly shows.
 TILT_SIZES = {2: (0.5, 1, 1.5, 2.2), 10: (1, -1), 20: (1,), math.inf: ()}
-STAY_ODDS, OTHER_ODDS, FIXED_ODDS = 3.6, 0.6, 1.2
 DECISIVENESS = 10.0  # a share that is a tenth larger makes its class e times likelier as the label
 
 
@@ -54,7 +53,7 @@ class Classes(Scale):
         other, stay = (1 - own) / (n - 1) if n > 1 else own, self.at_either_clarity(own)
         fixed = [self.at_either_clarity(row.expand(n, n)) for row in own]
         tables = torch.stack([stay, stay.roll(n, 1), self.at_either_clarity(other), *fixed])
-        return tables, torch.tensor([STAY_ODDS, OTHER_ODDS, OTHER_ODDS] + [FIXED_ODDS / n] * n)
+        return tables, torch.tensor([1.0] * 3 + [2 / n] * n)
 
     def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
         logits = self.sharpness[:, None, None] * self.logits.flatten(0, 1)

@@ -1,6 +1,7 @@
 """Ordered labels: an answer is ordered-logistic in the item's level plus the annotator's lean."""
 
 import math
+from itertools import pairwise
 
 import pyro.distributions as dist
 import torch
@@ -13,8 +14,7 @@ from nutmeg_pyro.models.scales.base import LEAN_ODDS, SHARPNESS, Scale, Views, p
 
 MOST_INNER_LEVELS = 24  # two for each label between the ends, up to this many
 MIDDLE_BIAS = (-2.5, 1.5)  # logits, for manners that shun or favour all but the end labels
-SHIFT_ODDS = {(0.0, 0.15): 0.6, (0.15, 0.3): 0.3, (0.3, 0.5): 0.15}  # by share of the levels
-STAY_ODDS, MIRROR_ODDS, FIXED_ODDS = 2.4, 0.3, 0.4
+SHIFTS = (0.0, 0.15, 0.3, 0.5)  # bounds on small, middling and large ones, as shares of the scale
 
 
 class Ratings(Scale):
@@ -59,15 +59,14 @@ class Ratings(Scale):
     def moves(self) -> tuple[Tensor, Tensor]:
         """Stay; shift up or down; mirror; or go to one third of the scale whatever the rest say."""
         n, level, to = self.n_levels, torch.arange(self.n_levels), torch.eye(self.n_levels)
-        moves = [(to, STAY_ODDS)]
-        for (near, far), odds in SHIFT_ODDS.items():
+        tables = [to]
+        for near, far in pairwise(SHIFTS):
             steps = torch.arange(int(near * n), int(far * n))[:, None] + 1
-            moves += [(to[(level + by).clamp(0, n - 1)].mean(0), odds) for by in (-steps, steps)]
-        moves.append((to.flip(0), MIRROR_ODDS))
+            tables += [to[(level + by).clamp(0, n - 1)].mean(0) for by in (-steps, steps)]
+        tables.append(to.flip(0))
         third = ((level + 0.5) * 3 / n).long()
-        moves += [((third == k).expand(n, n) / (third == k).sum(), FIXED_ODDS) for k in range(3)]
-        tables = torch.stack([self.at_either_clarity(table) for table, _ in moves])
-        return tables, torch.tensor([odds for _, odds in moves])
+        tables += [(third == k).expand(n, n) / (third == k).sum() for k in range(3)]
+        return torch.stack([*map(self.at_either_clarity, tables)]), torch.ones(len(tables))
 
     def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
         felt = (self.levels + self.leans)[:, None, None]
