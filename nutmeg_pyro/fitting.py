@@ -14,10 +14,12 @@ import torch
 from tqdm.auto import tqdm
 
 import nutmeg_pyro
-from nutmeg_pyro.data.annotations import Annotations, encode
+from nutmeg_pyro.data.annotations import Annotations, column, encode
 from nutmeg_pyro.data.cleaning import positions
-from nutmeg_pyro.data.features import with_features
+from nutmeg_pyro.data.evidence import sources, with_forecasts
+from nutmeg_pyro.data.features import carried, with_features
 from nutmeg_pyro.data.gold import encode_gold
+from nutmeg_pyro.data.judges import Judges, split
 from nutmeg_pyro.data.notices import notices, unused_groups
 from nutmeg_pyro.errors import (
     ConvergenceWarning,
@@ -65,6 +67,8 @@ def fit(
     item_features: pd.DataFrame | None = None,
     annotator_features: pd.DataFrame | None = None,
     annotation_features: Sequence[str] | None = None,
+    judges: Judges = None,
+    evidence: pd.DataFrame | None = None,
     start: Result | str | os.PathLike[str] | None = None,
     impute: bool = True,
     inference: str = "auto",
@@ -86,6 +90,10 @@ def fit(
             `item` or `annotator` column. By default, those that `nm.read` put in `frame`.
             A column may hold arrays of one length, such as embeddings.
         annotation_features: Columns of `frame` for a model to read, such as an answer's order.
+        judges: The annotators who are machines: IDs, patterns such as "gpt-*", or a column's
+            value such as {"kind": "model"}. By default, those that `nm.read` marked.
+        evidence: Numbers or embeddings beside an `item` column. Like judges' labels, they are
+            nobody's vote: they inform an item's prior, as far as they foretell people's answers.
         start: An earlier result, or its folder, to begin from. It is matched by ID, and saves
             steps but adds no evidence: `frame` must hold the old annotations too.
         impute: Estimate cells that their subpopulation never annotated, or leave them empty.
@@ -104,13 +112,20 @@ def fit(
     settings = Settings(
         seed, resolve_device(device), inference, restarts, max_steps, tolerance, learning_rate
     )
-    data = encode(frame, duplicates, subpopulation_conflicts)
+    people, machines = split(frame, judges)
+    data = on_scale(model, encode(people, duplicates, subpopulation_conflicts))
     for cause, count in data.left_out.items():
         log.warning("Rows left out (%s): %s", cause, f"{count:,}")
-    data = with_features(data, item_features, annotator_features, frame, annotation_features)
-    data = on_scale(model, data)
-    summary = _summary(model, data, int(seed))
-    summary["notices"] += unused_groups(frame, data)
+    summary, seen = _summary(model, data, int(seed)), data
+    item_features = carried(frame).get("item_features") if item_features is None else item_features
+    features = item_features, annotator_features, people, annotation_features
+    data = with_covariates(model, data, machines, evidence, features)
+    data, explained = with_forecasts(data)
+    summary["notices"] += unused_groups(people, seen)
+    if len(machines) or evidence is not None:
+        summary |= {"judges": column(machines, "annotator").nunique(), "evidence": explained}
+        summary["evidence_only_items"] = len(data.items) - len(seen.items)
+        summary["notices"] += _unused_evidence(model, explained, summary["evidence_only_items"])
     for notice in summary["notices"]:
         doubts.warning(notice)
     earlier = None if start is None else _earlier(start, data, summary["model"])
@@ -160,6 +175,34 @@ def on_scale(model: Model, data: Annotations) -> Annotations:
             "Give it lowest first: order=[...] (aggregator.order on the command line)."
         )
     return data
+
+
+def with_covariates(
+    model: Model,
+    data: Annotations,
+    machines: pd.DataFrame,
+    evidence: pd.DataFrame | None,
+    features: tuple[Any, ...],
+) -> Annotations:
+    """`features` are the arguments of `with_features`. Evidence may bring items of its own."""
+    items, found = sources(data, machines, evidence) if model.reads_evidence else (data.items, {})
+    data = with_features(replace(data, items=items), *features)
+    return replace(data, item_features=data.item_features | found)
+
+
+def _unused_evidence(model: Model, explained: Mapping[str, float], unseen: int) -> list[str]:
+    if not model.reads_evidence:
+        return [
+            f"{type(model).__name__} uses people's labels alone, so the judges' labels and any "
+            "other evidence are left out. aggregator=hierarchical_nutmeg weighs them."
+        ]
+    if not (useless := [name for name, share in explained.items() if not share]):
+        return []
+    notice = f"The evidence from {examples(useless)} foretells people's answers no better than "
+    notice += "chance, and is not used."
+    if unseen and len(useless) == len(explained):
+        notice += f" So {counted(unseen, 'item')} that no person saw get only the usual label."
+    return [notice]
 
 
 def _earlier(start: object, data: Annotations, model: str) -> Earlier | None:
@@ -261,6 +304,7 @@ def fit_state(
     """Enough to predict from, and whether it converged. Items and annotators keep their numbers,
     even those who have no annotation. The keywords are `fit`'s."""
     settings, data = Settings(device=resolve_device(device), **options), on_scale(model, data)
+    data = with_forecasts(data)[0]
     if model.counts_votes:
         return _from_votes(model, data, gold, impute, settings)[0], True
     earlier = None if start is None else _earlier(start, data, type(model).__name__)

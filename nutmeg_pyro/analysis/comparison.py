@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.annotations import Annotations, column, encode
+from nutmeg_pyro.data.evidence import sources
 from nutmeg_pyro.data.features import take, with_features
+from nutmeg_pyro.data.judges import split
 from nutmeg_pyro.data.notices import notices
 from nutmeg_pyro.errors import DataError, doubts, require_count
-from nutmeg_pyro.fitting import fit_state, reads_subpopulations
+from nutmeg_pyro.fitting import fit_state, on_scale, reads_subpopulations
 from nutmeg_pyro.language.model import Model
 from nutmeg_pyro.parallel import run_all
 
@@ -47,6 +49,8 @@ def compare(
     require_count("folds", folds, least=2)
     require_count("seed", seed, least=0)
     named = _named(models)
+    frame, machines = split(frame, options.pop("judges", None))
+    evidence = options.pop("evidence", None)
     core = pd.DataFrame({name: column(frame, name) for name in ("item", "annotator", "label")})
     if subpopulations is None:
         subpopulations = ["subpopulation" if "subpopulation" in frame.columns else None]
@@ -71,9 +75,20 @@ def compare(
         for name, model in named.items()
         for grouping in (groupings if reads_subpopulations(model, data, options) else [NO_GROUPING])
     ]
+
+    def informed(model: Model, own: Annotations) -> Annotations:
+        """Each fold makes its own forecasts from the evidence, blind to what it holds out."""
+        if not model.reads_evidence:
+            return own
+        found = sources(on_scale(model, own), machines, evidence)[1]
+        return replace(
+            own, item_features=own.item_features | take(found, np.arange(len(own.items)))
+        )
+
     tasks = [
-        (named[name], groupings.get(grouping, data), fold == k, options)
+        (named[name], own, fold == k, options)
         for name, grouping in choices
+        for own in [informed(named[name], groupings.get(grouping, data))]
         for k in range(folds)
     ]
     loss, hit = np.zeros((2, len(choices), len(data)))

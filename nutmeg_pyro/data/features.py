@@ -74,10 +74,10 @@ def with_features(
 
 
 def of_annotations(values: pd.Series) -> np.ndarray:
-    numbers = _numbers(values, f"annotation_features[{values.name!r}]")
-    if isinstance(numbers, str):
-        raise DataError(numbers)
-    return numbers
+    found = numbers(values, f"annotation_features[{values.name!r}]")
+    if isinstance(found, str):
+        raise DataError(found)
+    return found
 
 
 def _matched(frame: pd.DataFrame, role: str, names: pd.Index) -> dict[str, np.ndarray | str]:
@@ -92,11 +92,13 @@ def _matched(frame: pd.DataFrame, role: str, names: pd.Index) -> dict[str, np.nd
     features, used = {}, position >= 0
     for name in frame.columns.drop([role, ALIASES[role]], errors="ignore").unique():
         values = one_each(column(frame, name, table)[used], position[used], names, role)
-        features[str(name)] = _numbers(values, f"{table}[{name!r}]")
+        features[str(name)] = numbers(values, f"{table}[{name!r}]")
     return features
 
 
-def one_each(values: pd.Series, position: np.ndarray, names: pd.Index, role: str) -> pd.Series:
+def one_each(
+    values: pd.Series, position: np.ndarray, names: pd.Index, role: str, table: str | None = None
+) -> pd.Series:
     """The value of each of `names`. Repeats are fine if they agree, so a long table can serve."""
     # Arrays cannot be hashed, so they are told apart by their bytes.
     keys = values.map(_as_bytes, na_action="ignore") if values.dtype.kind == "O" else values
@@ -108,8 +110,8 @@ def one_each(values: pd.Series, position: np.ndarray, names: pd.Index, role: str
     ):
         if where.any():
             raise DataError(
-                f"{option(role)} has {fault} of {values.name!r} for {counted(where.sum(), role)} "
-                f"({examples(names[where])}). {fix}"
+                f"{table or option(role)} has {fault} of {values.name!r} for "
+                f"{counted(where.sum(), role)} ({examples(names[where])}). {fix}"
             )
     return grouped.first()
 
@@ -118,7 +120,7 @@ def _as_bytes(value: object) -> object:
     return np.asarray(value).tobytes() if pd.api.types.is_list_like(value) else value
 
 
-def _numbers(values: pd.Series, title: str) -> np.ndarray | str:
+def numbers(values: pd.Series, title: str) -> np.ndarray | str:
     if values.dtype.kind == "O" and any(map(pd.api.types.is_list_like, values)):
         with suppress(ValueError, TypeError):
             if np.isfinite(vectors := np.stack(values.tolist()).astype(float)).all():
@@ -126,10 +128,10 @@ def _numbers(values: pd.Series, title: str) -> np.ndarray | str:
         return f"{title} must hold arrays of finite numbers, all of one length. Pad or recode it."
     if isinstance(values.dtype, pd.CategoricalDtype) and values.notna().all():
         return values.cat.codes.to_numpy(np.int64)
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-    if np.isfinite(numbers).all():
-        return numbers
+    found = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+    if np.isfinite(found).all():
+        return found
     return (
-        f"{title} holds {examples(values[~np.isfinite(numbers)].unique(), 3)}, and a model needs "
+        f"{title} holds {examples(values[~np.isfinite(found)].unique(), 3)}, and a model needs "
         "finite numbers. Recode it, or make it a pandas Categorical to get its codes."
     )

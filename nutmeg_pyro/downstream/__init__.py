@@ -3,6 +3,7 @@
 from nutmeg_pyro.downstream.classifier import Classifier
 from nutmeg_pyro.downstream.handoff import to_dataset
 from nutmeg_pyro.downstream.settings import Settings
+from nutmeg_pyro.downstream.text import text_evidence
 from nutmeg_pyro.downstream.training import train
 
-__all__ = ["Classifier", "Settings", "to_dataset", "train"]
+__all__ = ["Classifier", "Settings", "text_evidence", "to_dataset", "train"]

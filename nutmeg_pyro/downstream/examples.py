@@ -14,7 +14,7 @@ from nutmeg_pyro.data.splits import TRAIN, VALIDATION
 from nutmeg_pyro.downstream.settings import Settings
 from nutmeg_pyro.errors import DataError
 from nutmeg_pyro.results.result import Result
-from nutmeg_pyro.results.tables import columns_for
+from nutmeg_pyro.results.tables import FROM_EVIDENCE, columns_for
 from nutmeg_pyro.results.verdicts import CONSTANT, RANDOM
 
 MAX_TARGETS = 200_000_000
@@ -88,7 +88,8 @@ def has_shares(result: Result) -> bool:
 
 def labelled_cells(result: Result, use_imputed: bool) -> pd.DataFrame:
     cells = result.labels
-    return cells[cells["label"].notna() & (use_imputed | ~cells["imputed"])]
+    wanted = use_imputed | ~cells["imputed"] | cells.get(FROM_EVIDENCE, False)
+    return cells[cells["label"].notna() & wanted]
 
 
 def soft_labels(cells: pd.DataFrame, labels: pd.Index, kind: str) -> Tensor:

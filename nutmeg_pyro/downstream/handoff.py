@@ -11,7 +11,7 @@ from nutmeg_pyro.data.splits import item_splits, item_texts
 from nutmeg_pyro.downstream.examples import has_shares, labelled_cells, soft_labels
 from nutmeg_pyro.errors import DataError, examples, require_choice
 from nutmeg_pyro.results.result import Result
-from nutmeg_pyro.results.tables import label_name
+from nutmeg_pyro.results.tables import FROM_EVIDENCE, label_name
 
 log = logging.getLogger("nutmeg_pyro")
 
@@ -22,7 +22,8 @@ def to_dataset(result: Result, frame: pd.DataFrame, soft: str = "auto") -> Any:
     Its columns are `item`, `text`, `subpopulation`, `label` (a `ClassLabel`), `soft_label` (in the
     same order), `weight`, and `split` if `frame` has one. A single-truth result gives a row per
     item. The weight counts a row's annotations, each by its chance of not being spam, and is scaled
-    to average one.
+    to average one. Items that only judges or other evidence cover have a row per subpopulation
+    too, which counts as one annotation and is marked `from_evidence`.
 
     Args:
         frame: Columns `item` and `text`; the annotations will do.
@@ -54,7 +55,7 @@ def to_dataset(result: Result, frame: pd.DataFrame, soft: str = "auto") -> Any:
     )
     items = frame[["item"]].assign(**given).drop_duplicates("item").set_index("item")
     honest = answers.assign(honest=1.0 - answers.get("p_spam", 0.0)).groupby(keys)["honest"].sum()
-    weight = honest.reindex(pd.MultiIndex.from_frame(cells[keys]), fill_value=1.0)  # gold alone
+    weight = honest.reindex(pd.MultiIndex.from_frame(cells[keys]), fill_value=1.0)  # no votes
     soft = soft if soft != "auto" else "share" if has_shares(result) else "probabilities"
     table = pd.DataFrame(
         {
@@ -64,6 +65,7 @@ def to_dataset(result: Result, frame: pd.DataFrame, soft: str = "auto") -> Any:
             "label": labels.get_indexer(cells["label"]),
             "soft_label": list(soft_labels(cells, labels, soft).numpy()),
             "weight": (weight / weight.mean()).to_numpy(np.float32),
+            **cells.filter([FROM_EVIDENCE]),
         }
     )
     names = datasets.ClassLabel(names=[label_name(label) for label in labels])

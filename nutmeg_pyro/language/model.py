@@ -28,6 +28,8 @@ class Model:
     saved_options: ClassVar[tuple[str, ...]] = ()
     #: The answer is a count of the votes, so there is no function to fit.
     counts_votes: ClassVar[bool] = False
+    #: It weighs `data.item_features["forecasts"]`, where judges or other evidence give any.
+    reads_evidence: ClassVar[bool] = False
     #: What a run suggests when the raw votes contradict the fit.
     remedy: ClassVar[str] = "Use aggregator=hierarchical_nutmeg (nm.HierarchicalNutmeg)."
 
@@ -41,6 +43,11 @@ class Model:
     def variants_for(self, data: Annotations) -> list[dict[str, Any]]:
         """`variants`, less any that a look at the annotations rules out."""
         return self.variants(len(data.labels), data.ordered)
+
+    @property
+    def gives_median_ratings(self) -> bool:
+        """If so, a label stays within the range of its cell's votes, short of strong evidence."""
+        return False
 
     def accuracy(self, mean: Mapping[str, Tensor]) -> Tensor | None:
         """Each annotator's chance of a right answer, from the latents' means, if it has a formula.

@@ -20,6 +20,9 @@ class Bcc(Model):
     >>> result = nm.fit(nm.Bcc(), nm.simulate().annotations)
     """
 
+    description = (
+        "In this model, each item has one true label, and each annotator a confusion matrix."
+    )
     label_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "prevalence": ("truth",),
         "confusion": ("truth", "label"),

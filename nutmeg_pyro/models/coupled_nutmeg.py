@@ -22,6 +22,11 @@ class CoupledNutmeg(SpammingModel):
     >>> result = nm.fit(nm.CoupledNutmeg(), nm.simulate().annotations)
     """
 
+    description = (
+        "In this model, which extends NUTMEG, each subpopulation's true label follows a consensus "
+        "with learned probabilities. An annotator gives it with a probability, their competence, "
+        "and otherwise spams."
+    )
     label_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "spam": ("label",),
         "prevalence": ("consensus",),

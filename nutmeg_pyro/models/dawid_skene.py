@@ -10,5 +10,8 @@ class DawidSkene(Bcc):
     >>> result = nm.fit(nm.DawidSkene(), nm.simulate().annotations)
     """
 
+    description = (
+        "In this model, each item has one true label, and each annotator a confusion matrix."
+    )
     point_estimates = True
     default_confusion_prior = SymmetricDirichlet(1.0)

@@ -46,6 +46,11 @@ class GradedNutmeg(SpammingModel):
     >>> result = nm.fit(nm.GradedNutmeg(order=["low", "medium", "high"]), frame)
     """
 
+    description = (
+        "In this model, which extends NUTMEG, each item has a latent severity for each "
+        "subpopulation, near a consensus. An honest answer is ordered-logistic in severity plus "
+        "the annotator's strictness, and any other is spam."
+    )
     ordinal = True
     saved_options = ("levels", "stretch")
     stretch = 1.0  # of the grid, so that every label has levels of its own

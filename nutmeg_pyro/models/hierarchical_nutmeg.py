@@ -7,6 +7,7 @@ from pyro import deterministic, sample
 from torch import Tensor
 
 from nutmeg_pyro.data.annotations import Annotations
+from nutmeg_pyro.data.evidence import FORECASTS
 from nutmeg_pyro.errors import DataError, require_choice
 from nutmeg_pyro.language.block import Block
 from nutmeg_pyro.language.distributions import Bernoulli, Categorical, Exactly, Where, mixture
@@ -54,12 +55,21 @@ class HierarchicalNutmeg(Model):
     point_estimates = (
         *("log_span", "log_widths", "log_reach", "log_contrast", "log_lean_spread"),
         *("log_margins", "log_distances", "gold_shift"),
+        *("base_rates", "forecast_weights", "forecast_centre", "log_forecast_spread"),
         *("cutpoint_gaps", "reach", "answers"),  # where a subclass uses the scales of format 2
     )
     saved_options = ("scale", "format_2")
     #: Set on loading a result of that format.
     format_2 = False
     label_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    reads_evidence = True
+    description = (
+        "In this model, which extends NUTMEG, each item has a latent consensus from which each "
+        "subpopulation may depart. Each annotator has a competence, a lean towards some answers "
+        "and a consistency, or else spams. A label is the typical answer of a subpopulation's "
+        "honest members: the commonest class, or the median rating. It was fitted by approximate "
+        "Bayesian inference."
+    )
     remedy = "Add gold labels, or collect more annotations per item."
 
     def __init__(
@@ -105,6 +115,10 @@ class HierarchicalNutmeg(Model):
         scale = "ordered" if fall_near_each_other(data) else "unordered"
         return [own for own in variants if own.get("scale", scale) == scale]
 
+    @property
+    def gives_median_ratings(self) -> bool:
+        return self.scale == "ordered"
+
     def __call__(self, data: Block) -> None:
         scale = scale_named(self.scale, self.format_2)(data.n_labels)
         prevalence = scale.consensus(self.prevalence(data, scale))
@@ -129,7 +143,11 @@ class HierarchicalNutmeg(Model):
 
     def prevalence(self, data: Block, scale: Scale) -> Categorical:
         """The odds of each level, before an item's annotations are seen."""
-        return Categorical(sample("prevalence", data.vector(self.prevalence_prior, scale.n_levels)))
+        prior = data.vector(self.prevalence_prior, scale.n_levels)
+        if FORECASTS not in data.item_features:
+            return Categorical(sample("prevalence", prior))
+        support = scale.support(data.item_features[FORECASTS])
+        return Categorical(logits=sample("base_rates", prior).log() + support)
 
     def coupling(self, data: Block, scale: Scale) -> Categorical:
         """A cell's severity, by subpopulation and consensus."""

@@ -11,5 +11,8 @@ class Lfc(Bcc):
     >>> result = nm.fit(nm.Lfc(), nm.simulate().annotations)
     """
 
+    description = (
+        "In this model, each item has one true label, and each annotator a confusion matrix."
+    )
     point_estimates = True
     default_confusion_prior = SymmetricDirichlet(2.0, 3.0, fades_to=1.0)

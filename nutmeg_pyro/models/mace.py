@@ -16,6 +16,11 @@ class Mace(SpammingModel):
     >>> result = nm.fit(nm.Mace(), nm.simulate().annotations)
     """
 
+    description = (
+        "In this model, each item has one true label. An annotator gives it with a probability, "
+        "their competence, and otherwise spams."
+    )
+
     def __call__(self, data: Block) -> None:
         competence, spam = self.sample_annotators(data)
         with data.items:

@@ -19,6 +19,12 @@ class Nutmeg(SpammingModel):
     >>> result = nm.fit(nm.Nutmeg(), nm.simulate().annotations)
     """
 
+    description = (
+        "In this model, each subpopulation has its own true label for each item, independent of "
+        "the others'. An annotator gives it with a probability, their competence, and otherwise "
+        "draws from their own spam distribution. It was fitted by variational inference."
+    )
+
     def __call__(self, data: Block) -> None:
         with data.annotators:
             competence = sample("competence", self.competence_prior)

@@ -51,8 +51,9 @@ def assemble(
         model=summary["model"],
         remedy=state.model.remedy,
     )
+    bounds = tables.vote_ranges(data, found.p_spam) if state.model.gives_median_ratings else None
     built: dict[str, pd.DataFrame | Callable[[], pd.DataFrame]] = {
-        "labels": tables.labels_table(data, truth, found.share, state.gold, impute),
+        "labels": tables.labels_table(data, truth, found.share, state.gold, impute, bounds),
         "annotators": tables.annotators_table(data, traits, judgement.verdicts),
         "annotations": partial(tables.annotations_table, data, found.p_spam),
         # This one fits again, on meaningless groups, so it waits until it is asked for.

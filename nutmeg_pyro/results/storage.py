@@ -53,10 +53,8 @@ def write_result(result: Result, folder: Path) -> None:
     for n, name in enumerate(result.latents):
         put(f"state/latent_{n}.parquet", result.latents[name])
     arrays = {name: getattr(data, name) for name in CODES} | {"truth": state.truth}
-    if state.gold is not None:
-        arrays["gold"] = state.gold
-    if data.inferred is not None:
-        arrays["inferred"] = data.inferred
+    optional = {"gold": state.gold, "inferred": data.inferred, "time": data.time}
+    arrays |= {name: own for name, own in optional.items() if own is not None}
     for kind in FEATURES:
         columns = getattr(data, kind).items()
         arrays |= {f"{kind}.{name}": own for name, own in columns if not isinstance(own, str)}
@@ -130,7 +128,8 @@ def _read(folder: Path, manifest: dict[str, Any], contents: dict[str, bytes], mo
     fields: dict[str, Any] = {name: arrays[name] for name in CODES}
     fields |= zip(NAMES, indexes, strict=True)
     fields |= {kind: _named(arrays, kind) for kind in FEATURES}
-    data = Annotations(**fields, ordered=manifest["ordered"], inferred=arrays.get("inferred"))
+    fields |= {name: arrays.get(name) for name in ("inferred", "time")}
+    data = Annotations(**fields, ordered=manifest["ordered"])
     beliefs = None if summary["inference"] == "votes" else _beliefs(manifest, arrays)
     if model is None and manifest["model"]:
         model = getattr(models, manifest["model"])()

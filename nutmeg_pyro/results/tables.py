@@ -10,6 +10,9 @@ from nutmeg_pyro.data.cleaning import label_name
 from nutmeg_pyro.inference import Summary
 from nutmeg_pyro.results.imputation import hard_labels
 
+FROM_EVIDENCE = "from_evidence"  # the column that marks the items which no person saw
+STRONG_EVIDENCE = 0.9
+
 
 def by_name(names: pd.Index) -> np.ndarray:
     """The positions of `names` in sorted order, which is how tables list them."""
@@ -28,8 +31,12 @@ def labels_table(
     share: np.ndarray | None,
     gold: np.ndarray | None,
     impute: bool,
+    bounds: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """`truth`, `share` and `gold` have a column per subpopulation, or one for all."""
+    """`truth`, `share` and `gold` have a column per subpopulation, or one for all.
+
+    `bounds` are the `vote_ranges`, where labels are median ratings.
+    """
     item = np.repeat(by_name(data.items), len(data.subpopulations))
     group = np.tile(by_name(data.subpopulations), len(data.items))
 
@@ -47,6 +54,8 @@ def labels_table(
         for values in parts.values():
             values[unannotated] = np.nan
     label, tied = hard_labels(parts["p"])
+    if bounds is not None:
+        label = _within(label, parts["p"], cells(bounds))
     if (label < 0).any():  # a nullable type keeps integers integers
         names = pd.array(data.labels.to_numpy()).take(label, allow_fill=True)
     else:
@@ -60,6 +69,8 @@ def labels_table(
         "imputed": unannotated & impute,
         "tied": tied,
     }
+    if not (seen := data.cell_sizes.any(1)).all():
+        head[FROM_EVIDENCE] = unannotated & ~seen[item]
     if data.inferred is not None:
         head["n_inferred"] = cells(data.votes(False, data.inferred[data.annotator]).sum(-1)).astype(
             int
@@ -69,6 +80,24 @@ def labels_table(
         for prefix, values in parts.items()
     ]
     return pd.concat([pd.DataFrame(head, copy=False), *tails], axis=1)
+
+
+def vote_ranges(data: Annotations, p_spam: np.ndarray | None) -> np.ndarray:
+    """Each cell's lowest and highest honest rating; the scale's ends if it has under two."""
+    honest = None if p_spam is None else 1.0 * (p_spam < 0.5)
+    votes, top = data.votes(False, honest), len(data.labels) - 1
+    ends = np.stack([(votes > 0).argmax(-1), top - (votes[..., ::-1] > 0).argmax(-1)], -1)
+    return np.where((votes.sum(-1, keepdims=True) > 1) & (top > 1), ends, [0, top])
+
+
+def _within(label: np.ndarray, p: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Other groups' answers overrule all of a group's own only on strong evidence."""
+    near, label = label.clip(*bounds.T), label.copy()
+    rows = np.flatnonzero((near != label) & (label >= 0))
+    side = np.sign(np.arange(p.shape[1]) - near[rows, None])
+    beyond = (p[rows] * (side == np.sign(label - near)[rows, None])).sum(1)
+    label[rows] = np.where(beyond < STRONG_EVIDENCE, near[rows], label[rows])
+    return label
 
 
 def annotators_table(

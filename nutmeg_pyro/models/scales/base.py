@@ -59,6 +59,10 @@ class Scale:
         """The typical honest answer, by subpopulation, part and severity."""
         raise NotImplementedError
 
+    def support(self, forecasts: Tensor) -> Tensor:
+        """Log-odds for each item's level, from forecasts as items × sources × labels."""
+        raise NotImplementedError
+
     def at_either_clarity(self, table: Tensor) -> Tensor:
         """A move between levels as one between severities."""
         return torch.kron(torch.eye(self.n_clarities), table.contiguous())

@@ -63,6 +63,11 @@ class Classes(Scale):
         """Only two classes give a lean a direction."""
         return lean[..., 1] - lean[..., 0] if self.n_labels == 2 else lean[..., 0] * math.nan
 
+    def support(self, forecasts: Tensor) -> Tensor:
+        # The weights are in tens of logits per share, so that a fit's first steps suit them.
+        prior = dist.Normal(0.5 / forecasts.shape[-2], 1.0).expand(forecasts.shape[-2:])
+        return 10 * (forecasts * sample("forecast_weights", prior.to_event(2))).sum(-2)
+
     def typical(self, views: Views) -> Categorical:
         """The commonest answer, with doubt left where two are nearly tied."""
         logits = (views.shares + 1e-20).log() + self.gold_shift

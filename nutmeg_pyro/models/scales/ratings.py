@@ -77,6 +77,15 @@ class Ratings(Scale):
     def strictness(self, lean: Tensor) -> Tensor:
         return lean[..., 0]
 
+    def support(self, forecasts: Tensor) -> Tensor:
+        """A bell curve over the levels, about a weighted sum of the forecast mean ratings."""
+        rating = forecasts @ torch.linspace(-1, 1, self.n_labels)
+        prior = dist.Normal(1 / rating.shape[-1], 1.0).expand(rating.shape[-1:]).to_event(1)
+        centre = sample("forecast_centre", dist.Normal(0.0, 1.0))
+        centre = centre + rating @ sample("forecast_weights", prior)
+        distance = torch.linspace(-1, 1, self.n_levels) - centre[..., None]
+        return -0.5 * (distance / positive("forecast_spread", 0.3, 0.7)) ** 2
+
     def typical(self, views: Views) -> Categorical:
         """The median, blurred by the width of a part and by the error in the members' lean."""
         edges = self.edges.detach()

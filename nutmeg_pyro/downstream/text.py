@@ -1,0 +1,20 @@
+"""Items' texts as evidence for an aggregator."""
+
+import pandas as pd
+
+from nutmeg_pyro.data.annotations import column
+from nutmeg_pyro.data.splits import item_texts
+from nutmeg_pyro.downstream.encoder import Encoder
+from nutmeg_pyro.downstream.settings import Settings
+
+
+def text_evidence(frame: pd.DataFrame, settings: Settings | None = None) -> pd.DataFrame:
+    """`item`, and in `text` its embedding by the trainer's encoder, which shares its cache.
+
+    >>> result = nm.fit(nm.HierarchicalNutmeg(), frame, evidence=text_evidence(frame))
+    """
+    settings, frame = settings or Settings(), frame.assign(item=column(frame, "item"))
+    items = frame[["item"]].assign(text=item_texts(frame)).drop_duplicates("item")
+    encoder = Encoder.load(settings.encoder, settings.max_tokens, settings.device)
+    vectors = encoder.cached(items["text"].tolist(), settings.cache_dir)
+    return items.assign(text=list(vectors.numpy())).reset_index(drop=True)
