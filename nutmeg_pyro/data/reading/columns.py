@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import eq
 from typing import NamedTuple
 
 from nutmeg_pyro.data import limits
@@ -13,11 +15,6 @@ from nutmeg_pyro.errors import DataError, examples
 FILE, FOLDER, KEY, VALUE, POSITION = "(file)", "(folder)", "(key)", "(value)", "(position)"
 ANSWERS = ("label", "annotator_columns", "item_columns")
 PATTERNS = (*ANSWERS, "item", "annotator", "text", "exclude", "status", "gold")  # may hold a star
-USUAL_NAMES = {
-    "item": ("item", "task", "HITId"),
-    "annotator": ("annotator", "worker", "WorkerId"),
-    "label": ("label",),
-}
 
 
 class Heading(str):
@@ -25,6 +22,7 @@ class Heading(str):
 
     question = ""
     group = ""  # the same for the columns of one question
+    repeated = False  # several columns have its title, so it is numbered
     closed = True  # not typed-in text, nor something that the platform recorded
 
 
@@ -44,27 +42,24 @@ class Column(NamedTuple):
     def key(self) -> str:
         return (self.names or self.guesses[0])[0]
 
+    @property
+    def title(self) -> str:
+        """Its name beside our own columns, with none of which it can collide."""
+        return f"{self.option}.{self.key}"
+
     def find(self, header: Sequence[str]) -> dict[int, str]:
         """The position of each match, with the name that it answers to."""
         spelled = [spelling(cell[: limits.MAX_VALUE_CHARACTERS]) for cell in header]
-        questions = [
-            spelling(cell.question) if isinstance(cell, Heading) else "" for cell in header
-        ]
-        likely = [
-            name for name, beside in self.guesses if not beside or spelling(beside) in spelled
-        ]
+        questions = [spelling(c.question) if isinstance(c, Heading) else "" for c in header]
+        likely = [name for name, beside in self.guesses if spelling(beside) in ("", *spelled)]
         for name in [*self.names, *likely]:
             wanted, starry = spelling(name), "*" in name and self.option in PATTERNS
             found = [n for n, cell in enumerate(header) if cell == name]
             if found := found or [n for n, cell in enumerate(spelled) if cell == wanted]:
                 return dict.fromkeys(found, self.key)
+            fits = partial(matched if starry else eq, wanted)
             for cells in (spelled, questions):
-                found = [
-                    n
-                    for n, c in enumerate(cells)
-                    if c and (matched(wanted, c) if starry else c == wanted)
-                ]
-                if found:
+                if found := [n for n, cell in enumerate(cells) if cell and fits(cell)]:
                     each = starry or self.option.endswith(("_columns", "exclude"))
                     return {n: header[n].strip() if each else self.key for n in found}
             outer = [cell for cell in spelled if cell and wanted.startswith(f"{cell}.")]
@@ -131,9 +126,7 @@ class Request:
             if not found and column.required and not column.deferred:
                 raise Misfit(source, column, header)
             if column.option in ANSWERS:  # a pattern leaves alone what has another use
-                found = {
-                    n: name for n, name in found.items() if name == column.key or n not in used
-                }
+                found = {n: new for n, new in found.items() if new == column.key or n not in used}
             else:
                 used |= found.keys()
             pairs += found.items()
@@ -143,18 +136,5 @@ class Request:
         located: dict[str, int] = {}
         for n, name in pairs:
             if located.setdefault(name, n) != n:
-                raise DataError(
-                    f"{source} has several columns named {name!r}; name one as {header[n]!r}."
-                )
+                raise DataError(f"{source} has several columns named {name!r}, as {header[n]!r}.")
         return located
-
-    def paths(self, header: Sequence[str]) -> dict[Column, str]:
-        """For each name that leads into a column of records, the rest of the way."""
-        return {
-            column: spelling(column.key).removeprefix(outer)
-            for column in self.columns
-            for n, name in column.find(header).items()
-            if name == column.key
-            and spelling(name).startswith(outer := f"{spelling(header[n])}.")
-            and not self.sample
-        }

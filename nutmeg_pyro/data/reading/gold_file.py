@@ -12,20 +12,18 @@ from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.coding.labels import Coding, check_all
 from nutmeg_pyro.data.reading.columns import KEY, VALUE, Column, Request
 from nutmeg_pyro.data.reading.layouts import choices
-from nutmeg_pyro.data.reading.sources.grids import Dialect
 from nutmeg_pyro.errors import DataError, examples
 
 log = logging.getLogger("nutmeg_pyro")
 RECIPE = "gold_recipe"
+COLUMNS = ["item", "label", "subpopulation"]
 
 
 def recipe(asked: SimpleNamespace, coding: Coding, groups: values.Renaming) -> dict[str, Any]:
     """What `read_gold` must repeat, in JSON's types so that the frame can still be saved."""
     return {
-        **{
-            role: options.names((asked.header and vars(asked)[role]) or None)
-            for role in ("item", "label")
-        },
+        "item": options.names(asked.item) * asked.header,
+        "label": options.names(asked.label) * asked.header,
         "subpopulation_map": groups.exact,
         "coding": {
             "labels": list(map(values.as_text, coding.labels)),
@@ -43,11 +41,9 @@ def read_gold(path: Any, annotations: pd.DataFrame, encoding: str = "utf-8") -> 
     `path` is a file or a frame with the columns `item`, `label` and optionally `subpopulation`.
     """
     how, audit = annotations.attrs.get(RECIPE, {}), Audit()
-    dialect = Dialect(encoding=encoding)
-    gold = pd.concat(
-        _table(source, how, annotations, dialect, audit) for source in sources.expand(path)
-    )
-    known = {name: _distinct(annotations, name) for name in gold}
+    known = {name: values.distinct(annotations[name]) for name in annotations.filter(COLUMNS)}
+    known, dialect = {"subpopulation": []} | known, sources.Dialect(encoding=encoding)
+    gold = pd.concat(_table(s, how, known["item"], dialect, audit) for s in sources.expand(path))
     if how:
         coding = Coding(**how["coding"])
         if coding.separator is None:
@@ -72,13 +68,8 @@ def read_gold(path: Any, annotations: pd.DataFrame, encoding: str = "utf-8") -> 
     return gold
 
 
-def _distinct(annotations: pd.DataFrame, name: str) -> list[Any]:
-    column = annotations.get(name, pd.Series(dtype=object))
-    return list(column.cat.categories if hasattr(column, "cat") else column.unique())
-
-
 def _table(
-    source: Any, how: dict[str, Any], annotations: pd.DataFrame, dialect: Dialect, audit: Audit
+    source: Any, how: dict, items: list, dialect: sources.Dialect, audit: Audit
 ) -> pd.DataFrame:
     """Its item and label may also be headed as the annotations' were, or not at all."""
     parts = [Column("gold", (name,), False) for name in how.get("item", [])]
@@ -90,21 +81,15 @@ def _table(
     table = sources.load(source, Request(columns + parts), dialect, audit)
     if "item" not in table and parts and all(part.among(table.columns) for part in parts):
         table["item"] = values.joined([table[n] for p in parts for n in p.among(table.columns)])
-    if not {"item", "label"} <= set(table) and sources.format_of(source, dialect) in (
-        "csv",
-        "xlsx",
-    ):
+    if not {"item", "label"} <= set(table) and isinstance(source, str):
         bare = sources.load(source, Request([], rest=True), replace(dialect, header=False), Audit())
-        items = [
-            values.as_text(item).split(values.JOINER)[0] for item in _distinct(annotations, "item")
-        ]
-        if bare.shape[1] == 2 and values.is_among(bare.iloc[:1, 0], items).all():
+        wholes = [values.as_text(item).split(values.JOINER)[0] for item in items]
+        if bare.shape[1] == 2 and values.is_among(bare.iloc[:1, 0], wholes).all():
             table = bare.set_axis(["item", "label"], axis=1)
     if absent := [name for name in ("item", "label") if name not in table]:
         raise DataError(f"The gold file has no column {examples(absent, 1)}; rename one to that.")
-    table = table[[column.key for column in columns if column.key in table]]
     label = choices.answers(table["label"], sources.describe(source))
-    return table.assign(item=values.texts(table["item"]), label=label)
+    return table.filter(COLUMNS).assign(item=values.texts(table["item"]), label=label)
 
 
 def _coded(gold: pd.DataFrame, coding: Coding, labels: list[Any], audit: Audit) -> pd.DataFrame:

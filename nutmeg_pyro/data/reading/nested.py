@@ -79,6 +79,10 @@ def like(column: pd.Series, cells: Sequence[Any]) -> pd.Series:
     return pd.Series(np.fromiter(cells, object), column.index, dtype=object, name=column.name)
 
 
+def leaves(cell: Any) -> list[Any]:
+    return [leaf for part in cell for leaf in leaves(part)] if isinstance(cell, list) else [cell]
+
+
 def single(cell: Any) -> Any:
     """What a list of one holds, and None for an empty list."""
     while isinstance(cell, list) and len(cell) < 2:
@@ -90,34 +94,30 @@ def followed(
     table: pd.DataFrame, request: Request, header: Sequence[str], source: str
 ) -> pd.DataFrame:
     """`table` with each column that was named `outer.inner` narrowed to that field."""
-    for column, path in {c.key: (c, path) for c, path in request.paths(header).items()}.values():
-        outer, table, found = opened(table[column.key]), table.drop(columns=column.key), False
-        fields = _fields_like(path, outer) if "*" in path else [path]
-        for field in fields:
+    for column in {} if request.sample else {c.key: c for c in request.columns[::-1]}.values():
+        found, key = column.find(header), spelling(column.key)
+        outer = next((spelling(header[n]) + "." for n in found if found[n] == column.key), "")
+        if not outer or not key.startswith(outer):
+            continue
+        path, cells, inner = key.removeprefix(outer), opened(table[column.key]).tolist(), {}
+        for field in _fields_like(path, cells) if "*" in path else [path]:
             reached: set[bool] = set()
-            inner = like(
-                outer, [_follow(cell, spelling(field), reached) for cell in outer.tolist()]
-            )
-            name = column.key[: -len(path)] + field if "*" in path else column.key
-            table, found = (
-                (table.assign(**{name: inner}), True) if reached or outer.empty else (table, found)
-            )
-        if column.required and len(table) and not found:
+            taken = like(table[column.key], [_follow(c, spelling(field), reached) for c in cells])
+            name = column.key[: len(outer)] + field if "*" in path else column.key
+            inner |= {name: taken} if reached or not cells else {}
+        if column.required and cells and not inner:
             raise Misfit(source, column, header)
+        table = table.drop(columns=column.key).assign(**inner)
     return table
 
 
 def _fields_like(pattern: str, cells: Iterable[Any], prefix: str = "") -> list[str]:
     """The outermost paths within `cells` that match."""
     found: list[str] = []
-    for cell in cells:
-        if isinstance(cell, list):
-            found += _fields_like(pattern, cell, prefix)
+    for cell in leaves(list(cells)):
         for key, value in cell.items() if isinstance(cell, dict) else ():
-            path = f"{prefix}{key}"
-            found += (
-                [path] if matched(pattern, path) else _fields_like(pattern, [value], f"{path}.")
-            )
+            at = f"{prefix}{key}"
+            found += [at] if matched(pattern, at) else _fields_like(pattern, [value], f"{at}.")
     return list(dict.fromkeys(found))
 
 

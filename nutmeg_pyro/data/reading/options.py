@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
+from nutmeg_pyro.data.annotations import MISSING
 from nutmeg_pyro.data.reading import sources, values
-from nutmeg_pyro.data.reading.columns import KEY, POSITION, USUAL_NAMES, VALUE, Column
+from nutmeg_pyro.data.reading.columns import KEY, POSITION, VALUE, Column
 from nutmeg_pyro.data.reading.layouts import filters, platforms
 from nutmeg_pyro.data.reading.layouts.shape import Shape
 from nutmeg_pyro.errors import DataError, examples, require_choice, require_share
@@ -19,9 +20,11 @@ LAYOUTS = {
         ["item", "label", "annotator_columns", "text", "split"],
     ),
 }
+USUAL_NAMES = {"item": ("item", "task", "HITId"), "annotator": ("annotator", "worker", "WorkerId")}
 RESPONDENT = Column("annotator", (*USUAL_NAMES["annotator"], *platforms.RESPONDENTS), False)
 RESERVED = ("item", "annotator", "label", "text", "split", "subpopulation")
-FACT = "fact "  # users' columns travel under this prefix, so that none collides with ours
+#: The options whose columns describe items or annotators, and may be in a joined table.
+FACTS = ("item_features", "annotator_features", "subpopulation", "attributes", "judges")
 
 
 def names(option: Any) -> list[str]:
@@ -43,6 +46,9 @@ def checked(given: Mapping[str, Any]) -> SimpleNamespace:
     require_share("min_subpopulation_share", asked.min_subpopulation_share)
     for name in ("header", "quotes", "drop_missing"):
         require_choice(name, given[name], [True, False])
+    for name in ("encoding", "sheet", "annotator_encoding", "annotator_sheet"):  # as in 1252
+        vars(asked)[name] = given[name] if given[name] is None else str(given[name])
+    asked.missing = [*values.listed(asked.missing), MISSING]
     asked.delimiter = "\t" if asked.delimiter in ("tab", r"\t") else asked.delimiter
     if asked.delimiter is not None and len(str(asked.delimiter)) != 1:
         raise DataError(f"delimiter is {asked.delimiter!r}; set it to one character, or to tab.")
@@ -61,13 +67,13 @@ def checked(given: Mapping[str, Any]) -> SimpleNamespace:
         refuse(["item_id"], "without item_file; set that too.")
     elif not (asked.item_features or asked.attributes or asked.keep or asked.drop):
         refuse(["item_file"], "without item_features or attributes; name its columns there.")
+    asked.item_id = asked.item_id or asked.item
     form, unused = LAYOUTS[asked.layout]
     others = [f"layout={name} for {text}" for name, (text, _) in LAYOUTS.items() if text != form]
     fix = f"Leave it out, or set {', or '.join(others)}."
     refuse(unused, f"to layout={asked.layout}, which has {form}. {fix}")
 
-    made = {"time"} if asked.time is not None else set()
-    made |= {"judge"} if asked.judges is not None else set()
+    made = {name for name, option in {"time": "time", "judge": "judges"}.items() if given[option]}
     if clash := set(names(asked.attributes)) & {*RESERVED, *made}:
         raise DataError(f"attributes cannot include {examples(clash)}; rename that column.")
     if "annotator" in names(asked.subpopulation):
@@ -82,65 +88,49 @@ def checked(given: Mapping[str, Any]) -> SimpleNamespace:
 
 def columns(asked: SimpleNamespace, *options: str) -> list[Column]:
     """The columns that these options name. A mapping names them by its keys."""
-    given = {option: getattr(asked, option) for option in options}
-    if not isinstance(given.get("judges", {}), Mapping):
-        del given["judges"]  # it names annotators
-    found = [Column(option, (name,)) for option, value in given.items() for name in names(value)]
-    if given.get("subpopulation", "") is None:
-        found.append(Column("subpopulation", ("subpopulation",), required=False))
+    found = []
+    for option in options:
+        value = vars(asked)[option]
+        if option == "subpopulation" and value is None:
+            found.append(Column(option, (option,), required=False))
+        elif option != "judges" or isinstance(value, Mapping):  # else it names annotators
+            found += [Column(option, (name,), deferred=name == POSITION) for name in names(value)]
     return found
 
 
 def shape(asked: SimpleNamespace) -> Shape:
     keyed = () if KEY in names(asked.annotator) else (KEY,)
     item = Column("item", USUAL_NAMES["item"] + keyed, guesses=(("id", platforms.LABEL_STUDIO),))
-    items, annotators = columns(asked, "item"), columns(asked, "annotator")
+    ids = {role: columns(asked, role) for role in ("item", "annotator")}
     answers = columns(asked, "label", "annotator_columns", "item_columns")
-    if asked.layout == "long":
-        across, annotator = None, Column("annotator", USUAL_NAMES["annotator"], deferred=True)
-        ids = {
-            "item": items or [item._replace(deferred=True)],
-            "annotator": annotators or [annotator],
-        }
-        ids = {
-            k: [c._replace(deferred=True) if c.key == POSITION else c for c in ids[k]] for k in ids
-        }
-        answers = answers or [Column("label", (*USUAL_NAMES["label"], VALUE))]
-        checks = [*([] if items else platforms.CONTENT_COLUMNS), *filters.statuses(answers[0].key)]
-        checks += platforms.final_answer(answers[0])
-    elif asked.layout == "wide":
-        across, ids = (
-            "annotator",
-            {"item": items or [item._replace(required=asked.header and not answers)]},
-        )
-        checks = [RESPONDENT._replace(names=RESPONDENT.names[:-1])] if answers and not items else []
+    across = {"wide": "annotator", "per_annotator": "item"}.get(asked.layout)
+    if across is None:
+        usual = {"item": item, "annotator": Column("annotator", USUAL_NAMES["annotator"])}
+        answers = answers or [Column("label", ("label", VALUE))]
+        checks = [*filters.statuses(answers[0].key), *platforms.final_answer(answers[0])]
+        checks += [] if ids["item"] else platforms.CONTENT_COLUMNS
+        ids = {role: ids[role] or [usual[role]._replace(deferred=True)] for role in ids}
+    elif across == "annotator":
+        numbered = answers and not ids["item"]
+        checks = [RESPONDENT._replace(names=RESPONDENT.names[:-1])] if numbered else []
+        ids = {"item": ids["item"] or [item._replace(required=asked.header and not answers)]}
     else:
-        across, ids, checks = (
-            "item",
-            {"annotator": annotators or [RESPONDENT]},
-            [*filters.statuses()],
-        )
+        ids, checks = {"annotator": ids["annotator"] or [RESPONDENT]}, [*filters.statuses()]
     if across and len(answers) > 1:  # one pattern of several may match nothing in some file
         answers = [column._replace(required="*" not in column.key) for column in answers]
 
     carried = {column.option: column for column in columns(asked, "text", "split", "time")[::-1]}
     if asked.time is None and asked.duplicates in ("first", "last"):
         carried["time"] = Column("time", platforms.TIMES, required=False)
-    of_people = ["annotator_features", "judges"] + ["subpopulation"] * (asked.layout != "wide")
-    for facts, files in [
-        (columns(asked, "item_features"), [asked.item_file]),
-        (columns(asked, *of_people), [asked.annotator_file]),
-        (columns(asked, "attributes"), [asked.annotator_file, asked.item_file]),
-    ]:
-        nowhere_else = all(file is None for file in files)
-        carried |= {FACT + c.key: c._replace(required=c.required and nowhere_else) for c in facts}
+    alone = asked.annotator_file is None and asked.item_file is None
+    for column in columns(asked, *FACTS):
+        if (across, column.option) != ("annotator", "subpopulation"):
+            carried[column.title] = column._replace(required=column.required and alone)
     rules = [
         filters.Filter(Column(option, (str(name),)), values.listed(value))
         for option in ("keep", "drop")
-        for name, value in values.as_mapping(option, getattr(asked, option)).items()
+        for name, value in values.as_mapping(option, vars(asked)[option]).items()
     ]
-    excluded = [
-        column._replace(required="*" not in column.key) for column in columns(asked, "exclude")
-    ]
+    excluded = [c._replace(required="*" not in c.key) for c in columns(asked, "exclude")]
     boxes = asked.label_separator is not None, asked.count_unticked
     return Shape(ids, across, answers, carried, rules, excluded, checks, *boxes)

@@ -77,14 +77,9 @@ def read(
     try:
         frame = reading.frame()
     except Misreading as error:
-        several = len(reading.found) > 1
-        raise advice.explained(error, given, reading.sample, several, _attempt) from None
+        raise advice.explained(error, given, reading) from None
     if reading.audit.reasons():
         log.warning("Left out: %s.", reading.audit.reasons())
     for notice in reading.audit.notices:
         log.warning(notice)
     return frame
-
-
-def _attempt(given: Mapping[str, Any]) -> pd.DataFrame:
-    return Reading(given).frame()

@@ -34,20 +34,24 @@ def as_text(value: Any) -> str:
 def each_distinct(column: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
     """`convert` applied once per distinct value, and to None for the blanks."""
     try:
-        codes, distinct = pd.factorize(column)
+        codes, found = pd.factorize(column)
     except TypeError:
         raise DataError(
             f"The column {column.name!r} holds lists or objects. Give one value per row, or name "
             f"a field, as in {column.name}.FIELD."
         ) from None
-    distinct = distinct.tolist() if distinct.dtype.kind == "O" else list(distinct)
-    limits.check_lengths(column, codes, distinct)
-    converted = pd.Series([*map(convert, distinct), convert(None)])
+    found = found.tolist() if found.dtype.kind == "O" else list(found)
+    limits.check_lengths(column, codes, found)
+    converted = pd.Series([*map(convert, found), convert(None)])
     return converted.take(codes).set_axis(column.index).rename(column.name)
 
 
 def texts(column: pd.Series) -> pd.Series:
     return each_distinct(column, as_text)
+
+
+def distinct(column: pd.Series) -> list[Any]:
+    return list(column.cat.categories if hasattr(column, "cat") else column.unique())
 
 
 def number(text: str) -> int | float | None:

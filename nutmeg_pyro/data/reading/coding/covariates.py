@@ -1,34 +1,29 @@
 """Columns that a model reads as `item_features` and `annotator_features`."""
 
-from collections.abc import Callable
-
 import pandas as pd
 
 from nutmeg_pyro.data import features
 from nutmeg_pyro.data.reading import values
 from nutmeg_pyro.data.reading.audit import Audit
+from nutmeg_pyro.data.reading.columns import Column
 from nutmeg_pyro.errors import DataError, examples
 
 TRUTHS = {"false": "0", "true": "1"}
 
 
-def cells(column: pd.Series, role: str) -> pd.Series:
-    """A feature as it was written, by its owners' IDs."""
-    return values.texts(column).set_axis(column.index.get_level_values(role))
-
-
 def spread(
-    written: pd.Series, ids: pd.Series, absent: Callable[[str], bool], audit: Audit
+    column: Column, written: pd.Series, ids: pd.Series, missing: list, audit: Audit
 ) -> pd.Series:
-    """For each of `ids`, its one value: a number, or else a category."""
+    """For each of `ids`, its one value among those `written`: a number, or else a category."""
+    absent, role = values.absence(missing), column.option.removesuffix("_features")
 
     def known(text: str | None) -> str:
         return "" if text is None or absent(text) else TRUTHS.get(text.lower(), text)
 
-    role, (codes, owners) = str(ids.name), pd.factorize(ids)
+    codes, owners = pd.factorize(ids)
     position = owners.get_indexer(written.index)
-    texts = values.each_distinct(written[position >= 0].reset_index(drop=True), known)
-    typed = _typed(texts, f"{features.option(role)} {written.name!r}", audit)
+    texts = values.texts(written[position >= 0].reset_index(drop=True).rename(column.key))
+    typed = _typed(values.each_distinct(texts, known), f"{column.option} {column.key!r}", audit)
     each = features.one_each(typed, position[position >= 0], owners, role)
     return each.take(codes).set_axis(ids.index)
 

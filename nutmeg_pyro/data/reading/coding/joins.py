@@ -1,67 +1,85 @@
-"""A second table, with a row per annotator or per item."""
+"""Further tables, with a row per annotator or per item."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 
-import numpy as np
 import pandas as pd
 
+from nutmeg_pyro.data.annotations import MISSING
 from nutmeg_pyro.data.reading import options, sources, values
 from nutmeg_pyro.data.reading.audit import Audit
-from nutmeg_pyro.data.reading.columns import (
-    FILE,
-    FOLDER,
-    KEY,
-    POSITION,
-    USUAL_NAMES,
-    Column,
-    Misfit,
-    Request,
-)
-from nutmeg_pyro.data.reading.layouts.filters import Filter
+from nutmeg_pyro.data.reading.columns import FILE, FOLDER, KEY, POSITION, Column, Misfit, Request
+from nutmeg_pyro.data.reading.layouts import filters
 from nutmeg_pyro.errors import DataError, examples
 
-USUAL_IDS = {"annotator": options.RESPONDENT.names, "item": (*USUAL_NAMES["item"], KEY)}
+USUAL_IDS = {"item": (*options.USUAL_NAMES["item"], KEY), "annotator": options.RESPONDENT.names}
+#: The options that may name a column of each table.
+HOLD = {"item": ["item_features"], "annotator": ["annotator_features", "subpopulation", "judges"]}
 
 
-def load(
-    path: Any, role: str, key: Any, columns: list[Column], dialect: sources.Dialect, audit: Audit
-) -> pd.DataFrame:
-    """`columns`, indexed by the IDs that the table has under `key`."""
-    usual = key in (None, FILE, FOLDER, POSITION) or "*" in str(key)
-    who = Column(f"{role}_id", USUAL_IDS[role] if usual else (str(key),))
-    own = Audit(files=audit.files)  # its rows are not annotations, so they are not counted
-    request = Request([who, *columns])
-    try:
-        table = pd.concat(sources.load(f, request, dialect, own) for f in sources.expand(path))
-    except Misfit as error:
-        raise Misfit(f"The {role} file", error.column, error.header) from None
-    return table.set_index(values.texts(table[who.key]).rename(role))
-
-
-def filtered(
-    table: pd.DataFrame, rule: Filter, ids: pd.Series, audit: Audit
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """The rows that pass `rule`, and which of `ids` fail it. `keep` fails those without a row."""
-    passing, ids = table[~rule.fails(table[rule.column.key], audit)], values.texts(ids)
-    listed = ids.isin(table.index) | (rule.column.option == "keep")
-    return passing, (listed & ~ids.isin(passing.index)).to_numpy()
-
-
-def matched(
-    table: pd.DataFrame, ids: pd.Series, expected: Sequence[bool], audit: Audit
-) -> pd.DataFrame:
-    """The rows that belong to `ids`, indexed as those are written. Not all are `expected` in it."""
-    role, source = str(ids.name), f"the {ids.name} file"
-    ours = {values.as_text(name): name for name in ids.unique()}
-    found = table.index.isin(list(ours))
-    if not found.any():
-        raise DataError(
-            f"No {role} is in {source}: the annotations have {examples(ours, 3)} and it has "
-            f"{examples(table.index.unique(), 3)}. Name its ID column with {role}_id=."
+def tables(asked: SimpleNamespace, header: Sequence[str], audit: Audit) -> dict[str, pd.DataFrame]:
+    """Each role's table, indexed by its IDs. A lone one must have what `header` lacks."""
+    files = {role: file for role in HOLD if (file := vars(asked)[f"{role}_file"]) is not None}
+    theirs = {
+        "encoding": asked.annotator_encoding or asked.encoding,
+        "sheet": asked.annotator_sheet,
+    }
+    dialects = {
+        "item": {"encoding": asked.encoding},
+        "annotator": theirs | {"prefix": "annotator_"},
+    }
+    found = {}
+    for role, path in files.items():
+        key, columns = vars(asked)[f"{role}_id"], options.columns(asked, *HOLD[role], "attributes")
+        usual = not isinstance(key, str | int) or key in (FILE, FOLDER, POSITION) or "*" in str(key)
+        who = Column(f"{role}_id", USUAL_IDS[role] if usual else (str(key),))
+        rules = options.columns(asked, "keep", "drop")
+        lacking = [c for c in columns if len(files) == 1 and not c.find([*header, FILE, FOLDER])]
+        needed = [c for c in lacking if c.required or len(columns + rules) == 1]  # or it has no use
+        wanted = [column._replace(required=column in needed) for column in columns + rules]
+        request, dialect = (
+            Request([who, *wanted, *filters.statuses()]),
+            sources.Dialect(**dialects[role]),
         )
-    if absent := sorted(set(map(values.as_text, ids[expected].unique())) - set(table.index)):
-        audit.note(f"{len(absent):,} {role}s are not in {source}: {examples(absent, 3)}.")
-    if not found.all():
-        audit.note(f"{(~found).sum():,} rows of {source} belong to no {role}.")
-    return table[found].rename(index=ours)
+        own = Audit(files=audit.files)  # its rows are not annotations, so they are not counted
+        try:
+            table = pd.concat(sources.load(f, request, dialect, own) for f in sources.expand(path))
+        except Misfit as error:
+            raise Misfit(f"The {role} file", error.column, error.header) from None
+        kept = {column.title: table[column.key] for column in wanted if column.key in table}
+        kept |= {name: table[name] for c in filters.statuses() for name in c.among(table.columns)}
+        found[role] = table[[]].assign(**kept).set_axis(values.texts(table[who.key]).rename(role))
+    return found
+
+
+def decide(tables: Iterable[pd.DataFrame], rule: filters.Filter, header: Sequence[str]) -> bool:
+    """Whether a filter names a value in one of these tables, or a column that only they have."""
+    cells = [table[rule.column.title] for table in tables if rule.column.title in table]
+    return any(values.is_among(c, rule.values).any() or not rule.column.find(header) for c in cells)
+
+
+def attached(answers: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """`answers` beside the rows of `table` that belong to them."""
+    role, ids = table.index.name, values.texts(answers[table.index.name])
+    absent = pd.Index(ids.unique()).difference(table.index)
+    if len(absent) == ids.nunique() > 0:
+        raise DataError(
+            f"No {role} is in the {role} file: the annotations have {examples(ids.unique(), 3)} "
+            f"and it has {examples(table.index.unique(), 3)}. Name its ID column with {role}_id=."
+        )
+    table = pd.concat([table.astype(object), pd.DataFrame(MISSING, absent, table.columns)])
+    answers = answers.drop(columns=table.columns, errors="ignore")
+    return answers.assign(owner=ids).join(table, on="owner").drop(columns="owner")
+
+
+def note_gaps(table: pd.DataFrame, facts: pd.DataFrame, audit: Audit) -> None:
+    role, owners = table.index.name, facts.drop_duplicates(table.index.name)
+    ids = pd.Index(values.texts(owners[role]))
+    if len(absent := ids.difference(table.index)):
+        audit.note(f"{len(absent):,} {role}s are not in the {role} file: {examples(absent, 3)}.")
+    if spare := (~table.index.isin(ids)).sum():
+        audit.note(f"{spare:,} rows of the {role} file belong to no {role} that is kept.")
+    statuses = [
+        name for name in table if name.partition(".")[0] not in (*options.FACTS, "keep", "drop")
+    ]
+    filters.note_statuses(owners[statuses], "", role, audit)

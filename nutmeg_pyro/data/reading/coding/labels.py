@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,12 @@ class Coding:
     separator: str | None
     count_unticked: bool | None = None
 
+    @classmethod
+    def of(cls, asked: SimpleNamespace) -> "Coding":
+        lists = values.listed(asked.labels), values.listed(asked.non_answers)
+        boxes = asked.label_separator, asked.count_unticked
+        return cls(*lists, asked.label_map, asked.binarize_at, *boxes)
+
     def coded(self, answers: pd.Series) -> pd.Series:
         """Answers mapped and binarised, with no checks; blank where they give no label."""
         renaming = values.Renaming("label_map", self.label_map)
@@ -49,6 +56,8 @@ class Coding:
 
 def labelled(frame: pd.DataFrame, coding: Coding, audit: Audit) -> tuple[pd.DataFrame, Coding]:
     """The rows that give a label, and `coding` with the options that a check-all had."""
+    if len(frame) and frame[JUDGE].all():
+        raise DataError("Every annotator is a judge; add people's labels, or name fewer judges.")
     try:
         if coding.separator is not None:
             frame, options = check_all(frame, coding, audit)
@@ -57,37 +66,23 @@ def labelled(frame: pd.DataFrame, coding: Coding, audit: Audit) -> tuple[pd.Data
         limits.check_distinct("label", pd.Index(people["label"].unique()), limits.MAX_LABELS)
     except DataError as error:  # a notice often holds the cause, such as a column of comments
         raise DataError(" ".join([str(error), *audit.notices])) from None
-    if judges.empty:
+    if judges.empty or people.empty:
         return people, coding
-    return pd.concat([people, _as_people(judges, people["label"], coding, audit)]), coding
+    return pd.concat([people, _like(people["label"], judges, coding, audit)]), coding
 
 
-def _as_people(
-    judges: pd.DataFrame, scale: pd.Series, coding: Coding, audit: Audit
-) -> pd.DataFrame:
+def _like(scale: pd.Series, judges: pd.DataFrame, coding: Coding, audit: Audit) -> pd.DataFrame:
     """Judges' labels, spelled and typed as people's are. What that type cannot hold is missing."""
-    closed, numeric = (
-        isinstance(scale.dtype, pd.CategoricalDtype),
-        pd.api.types.is_numeric_dtype(scale),
-    )
-    known = {
-        values.key(label): label for label in (scale.cat.categories if closed else scale.unique())
-    }
-
-    def label(text: str | None) -> Any:
-        own = None if closed or not text else values.number(text) if numeric else text
-        return known.get(values.key(text), own)
-
-    texts = coding.coded(judges["label"])
-    lost = values.each_distinct(texts, label).isna()
-    if len(odd := texts[lost & (texts != "")].unique()):
-        audit.note(
-            f"Judges' answers that are off people's scale count as missing: {examples(odd)}."
-        )
-    typed = pd.Series(list(map({text: label(text) for text in texts.unique()}.get, texts[~lost])))
-    judges = audit.drop(judges, lost, "no label from a judge")
+    closed, texts = hasattr(scale, "cat"), coding.coded(judges["label"])
+    usual = {values.key(label): label for label in values.distinct(scale)}
+    new = values.number if pd.api.types.is_numeric_dtype(scale) else str
+    known = {t: usual.get(values.key(t), None if closed else new(t)) for t in texts.unique() if t}
+    if odd := [text for text, label in known.items() if label is None]:
+        audit.note(f"Judges' answers off people's scale count as missing: {examples(odd)}.")
+    labels = [label for label in map(known.get, texts) if label is not None]
+    judges = audit.drop(judges, texts.isin(["", *odd]), "no label from a judge")
     return judges.assign(
-        label=(typed.astype(scale.dtype) if closed or judges.empty else typed).array
+        label=pd.Series(labels, judges.index, scale.dtype if closed or not labels else None)
     )
 
 
@@ -136,22 +131,16 @@ def _note_combinations(label: pd.Series, declared: list[Any], audit: Audit) -> N
 
 def check_all(frame: pd.DataFrame, coding: Coding, audit: Audit) -> tuple[pd.DataFrame, list[str]]:
     """A yes or no per answer and option, as the item `item | option`; and the options."""
-
     whole = {values.key(name) for name in [*coding.labels, *coding.non_answers]}
     whole |= values.Renaming("label_map", coding.label_map).loose.keys()
 
     def split(answer: Any) -> tuple[str, ...] | None:
         if not isinstance(answer, tuple):
             answer = _options_in(values.as_text(answer), str(coding.separator), whole) or None
-        return (
-            answer
-            if coding.count_unticked is None
-            else answer or (() if coding.count_unticked else None)
-        )
+        return answer or {None: answer, True: (), False: None}[coding.count_unticked]
 
     answers = values.each_distinct(frame["label"], split)
-    choices.note_unticked(int(answers.isna().sum()), False, audit)
-    choices.note_unticked(sum(answer == () for answer in answers), True, audit)
+    choices.note_unticked(sum(answer == () for answer in answers), answers.isna().sum(), audit)
     frame = audit.drop(frame.assign(label=answers), answers.isna(), "blank label")
     sizes = np.array(list(map(len, frame["label"])), dtype=np.int64)
     rows = np.repeat(np.arange(len(frame)), sizes)
@@ -186,10 +175,8 @@ def _options_in(answer: str, separator: str, whole: set[str]) -> tuple[str, ...]
     """The parts of an answer, where the longest run that is known to be `whole` is one."""
     parts, found = answer.split(separator), []
     while parts:
-        runs = (
-            n for n in range(len(parts), 1, -1) if values.key(separator.join(parts[:n])) in whole
-        )
-        size = next(runs, 1)
+        runs = (separator.join(parts[:n]) for n in range(1, len(parts) + 1))
+        size = max((n for n, run in enumerate(runs, 1) if values.key(run) in whole), default=1)
         found.append(separator.join(parts[:size]))
         del parts[:size]
     return tuple(filter(str.strip, found))

@@ -2,9 +2,10 @@
 
 import bisect
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,40 +19,40 @@ from nutmeg_pyro.errors import DataError, examples
 
 MISSING_VALUES = ("", "nan", "na", "n/a", "null", "<NA>", "DATA_EXPIRED", "CONSENT_REVOKED")
 OTHER = "(other)"
+Lookup = Callable[[Any], str]
 
 
 @dataclass(frozen=True)
 class Grouper:
-    """Turns columns that are indexed by annotators, items or both into groups."""
+    """Turns columns into groups. `ids` has the item and the annotator of each of their rows."""
 
+    ids: pd.DataFrame
     missing: Sequence[Any]
     renaming: values.Renaming
     bins: Mapping[str, Sequence[float]]  # by the column's spelling
     conflicts: str
     audit: Audit
 
-    def __call__(self, table: pd.DataFrame, annotators: pd.Series) -> pd.Series:
-        """The group of each of `annotators`, crossed from the columns of `table`."""
-        parts = [self._cleaned(column, codes=True) for _, column in table.items()]
+    def __call__(self, columns: list[pd.Series], people: pd.Series) -> Lookup:
+        """Each annotator's group, crossed from those rows of `columns` that are `people`'s."""
+        parts = [self._cleaned(column.where(people, MISSING), codes=True) for column in columns]
         known = np.logical_and.reduce([(part != MISSING).to_numpy() for part in parts])
-        group = values.joined(parts)
+        group = values.joined(parts)[known]
         if len(parts) > 1:
-            group = values.each_distinct(group.where(known), self.renaming)
-        distinct = pd.Index(group[known].unique())
-        limits.check_distinct("subpopulation", distinct, limits.MAX_SUBPOPULATIONS)
-        return self._spread(group, known, values.JOINER.join(table), annotators)
+            group = values.each_distinct(group, self.renaming)
+        limits.check_distinct("subpopulation", pd.Index(group.unique()), limits.MAX_SUBPOPULATIONS)
+        return self._lookup(group, known, values.JOINER.join(c.name for c in columns), "annotator")
 
-    def attribute(self, column: pd.Series, ids: Mapping[str, pd.Series]) -> tuple[str, pd.Series]:
-        """Whether a column describes annotators or items, and its value for each of their `ids`."""
-        column = self._cleaned(column, codes=False)
+    def attribute(self, column: pd.Series) -> tuple[str, Lookup]:
+        """Whether a column describes annotators or items, and the value of each."""
+        column, role = self._cleaned(column, codes=False), "annotator"
         known = (column != MISSING).to_numpy()
 
         def steady(role: str, rows: Any = slice(None)) -> bool:
-            pairs = pd.DataFrame({role: column.index.get_level_values(role), "value": column.array})
-            return bool(pairs[rows].drop_duplicates()[role].is_unique)
+            pairs = pd.DataFrame({role: self.ids[role].array, "value": column.array})[rows]
+            return bool(pairs.drop_duplicates()[role].is_unique)
 
-        role = column.index.names[-1]
-        if column.index.nlevels > 1 and not steady(role):
+        if not steady(role):
             if steady("item") or (steady("item", known) and not steady(role, known)):
                 role = "item"
             elif self.conflicts == "error" and not steady(role, known):
@@ -59,27 +60,22 @@ class Grouper:
                     f"The attribute {column.name!r} has one value neither per annotator nor per "
                     "item. Leave it out, or set subpopulation_conflicts=most_frequent."
                 )
-        return role, self._spread(column, known, str(column.name), ids[role])
+        return role, self._lookup(column[known], known, column.name, role)
 
-    def _spread(self, column: pd.Series, known: np.ndarray, what: str, ids: pd.Series) -> pd.Series:
-        """The one value of each of `ids`, from the `known` rows of `column`."""
-        owners, given = column.index.get_level_values(ids.name).to_series(), column[known]
-        (who, names), (codes, groups) = factorize(owners[known]), factorize(given)
+    def _lookup(self, given: pd.Series, known: np.ndarray, what: str, role: str) -> Lookup:
+        """Each owner's one value, from those `given` in the `known` rows."""
+        (who, names), (codes, groups) = factorize(self.ids[role][known]), factorize(given)
         membership, torn = cleaning.memberships(who, codes, names, groups, self.conflicts)
         if torn:
-            self.audit.note(
-                f"{torn:,} annotators have several {what}; each has their most frequent."
-            )
-        if partly := owners[~known].drop_duplicates().isin(names).sum():
-            self.audit.note(
-                f"{partly:,} {ids.name}s give {what} in some rows only; it serves for all."
-            )
+            self.audit.note(f"{torn:,} {role}s have several {what}; each has their most frequent.")
+        if some := self.ids[role][~known].drop_duplicates().isin(names).sum():
+            self.audit.note(f"{some:,} {role}s give {what} in some rows only; it serves for all.")
         of = dict(zip(names, groups.take(membership), strict=True))
-        return values.each_distinct(ids, lambda owner: of.get(owner, MISSING))
+        return lambda owner: of.get(owner, MISSING)
 
     def _cleaned(self, column: pd.Series, codes: bool) -> pd.Series:
         """With `codes`, `1,2` among numbers is two answers and no decimal."""
-        absent = values.absence([*self.missing, MISSING])
+        absent = values.absence(self.missing)
         edges = self.bins.get(cleaning.spelling(column.name))
         if nested.holds(column, list):
             column = nested.like(column, list(map(_written, column)))
@@ -116,16 +112,16 @@ def _written(cell: Any) -> Any:
     return ", ".join(sorted(map(values.as_text, cell))) if isinstance(cell, list) else cell
 
 
-def bin_edges(bins: Any, columns: list[str]) -> dict[str, list[float]]:
+def bin_edges(bins: Any, columns: set[str]) -> dict[str, list[float]]:
     """`bins` as edges by column. A plain list serves when there is only one column."""
     if bins is None:
         return {}
     if not isinstance(bins, Mapping) and len(columns) == 1:
-        bins = {columns[0]: bins}
+        bins = {min(columns): bins}
     known = set(map(cleaning.spelling, columns))
     if not isinstance(bins, Mapping) or not known >= set(map(cleaning.spelling, bins)):
         raise DataError(
-            f"subpopulation_bins must say which of the columns [{examples(columns)}] to bin, "
+            f"subpopulation_bins must say which of [{examples(sorted(columns))}] to bin, "
             "as in {age:[30,40,50]}."
         )
     edges = {cleaning.spelling(name): values.listed(given) for name, given in bins.items()}
@@ -149,8 +145,15 @@ def _bin(text: str, edges: Sequence[float], column: pd.Series) -> str:
     return f"{edges[n - 1]:g} to under {edges[n]:g}" if n else f"under {edges[0]:g}"
 
 
-def without_small(frame: pd.DataFrame, share: float, merge: bool, audit: Audit) -> pd.DataFrame:
-    """Drop or pool the subpopulations that have `share` of the annotations or less."""
+def chosen(frame: pd.DataFrame, asked: SimpleNamespace, audit: Audit) -> pd.DataFrame:
+    """Drop or pool the subpopulations that are unknown or small, as `asked`."""
+    share, merge = asked.min_subpopulation_share, asked.small_subpopulations == "merge"
+    if "subpopulation" not in frame:
+        if asked.drop_missing or share:
+            raise DataError("drop_missing and min_subpopulation_share need subpopulation= set.")
+        return frame
+    unknown = (frame["subpopulation"] == MISSING) & asked.drop_missing
+    frame = audit.drop(frame, unknown, "missing subpopulation")
     group = frame["subpopulation"]
     shares = group.value_counts(normalize=True).drop(MISSING, errors="ignore")
     small = sorted(shares.index[shares <= share])

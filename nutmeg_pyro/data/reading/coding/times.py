@@ -15,6 +15,8 @@ ZONE = re.compile(r" (UTC|GMT|[A-Z]{1,3}T)\b([+-][\d:]+)?")
 
 def parsed(column: pd.Series) -> pd.Series:
     """Numbers, or times in UTC."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return pd.to_datetime(column, utc=True)
     texts = values.each_distinct(column, lambda cell: ZONE.sub("", values.as_text(cell)))
     distinct = [text for text in texts.unique() if text]
     if all(values.number(text) is not None for text in distinct):

@@ -127,12 +127,11 @@ def _ticks(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
     return (on, filled) if uniform(on) and not comment else None
 
 
-def note_unticked(answers: int, count: bool, audit: Audit) -> None:
-    fates = {True: "count as no to every option", False: "are left out, as not seen"}
-    if answers:
+def note_unticked(counted: int, left_out: int, audit: Audit) -> None:
+    if counted or left_out:
         audit.note(
-            f"Answers with no box ticked ({answers:,}) {fates[count]}. With "
-            f"count_unticked={str(not count).lower()} they {fates[not count]}."
+            f"Of the answers with no box ticked, {counted:,} count as no to every option and "
+            f"{left_out:,} are left out as unseen. count_unticked=true or false decides for all."
         )
 
 

@@ -27,11 +27,8 @@ class Filter(NamedTuple):
     def reason(self) -> str:
         return f"filtered by {self.column.key}"
 
-    def names(self, cells: pd.Series) -> np.ndarray:
-        return values.is_among(cells, self.values)
-
     def fails(self, cells: pd.Series, audit: Audit) -> np.ndarray:
-        named, keep = self.names(cells), self.column.option == "keep"
+        named, keep = values.is_among(cells, self.values), self.column.option == "keep"
         if keep and len(cells) and not named.any():
             audit.note(f"keep matches no row; {self.column.key} holds {examples(cells.unique())}.")
         return named != keep

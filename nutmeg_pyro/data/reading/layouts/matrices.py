@@ -34,11 +34,10 @@ def answer_columns(
     def extra(h: Heading) -> bool:
         return (some_closed and not h.closed) or any(map(platforms.is_metadata, [h, h.question]))
 
-    others = [
-        str(h)
-        for h in headings
-        if h not in named and (_is_index(table[h]) or (role == "item" and extra(h)))
-    ]
+    optional = [heading for heading in headings if heading not in named]
+    others = [str(h) for h in optional if _is_index(table[h]) or (role == "item" and extra(h))]
+    if twins := [h for h in headings if role == "annotator" and h.repeated]:
+        audit.note(f"Columns with one name are read as different annotators: {examples(twins)}.")
     if others:
         audit.note(
             f"These columns are not read as {role}s: {examples(others, 30)}. To keep one, name "
@@ -59,20 +58,18 @@ def fill_boxes(
         mark, *more = set(map(str, answers[:, n])) - {""} or {""}
         return not more and (mark.isdecimal() or headings[n].question.endswith(mark))
 
-    questions = [
-        own for name, own in groups.items() if name and len(own) > 1 and all(map(is_box, own))
-    ]
+    questions = [own for k, own in groups.items() if k and len(own) > 1 and all(map(is_box, own))]
     if not questions:
         return False
     ticked = answers != ""
-    empty = np.column_stack([ticked.any(1) & ~ticked[:, own].any(1) for own in questions])
-    if count is None:  # if most are empty, each person was probably shown only some
-        count = bool(2 * empty.sum() <= ticked.any(1).sum() * len(questions))
-    for own, none in zip(questions, empty.T, strict=True):
-        seen = ticked[:, own].any(1) | (none & count)
+    empty = np.column_stack([~ticked[:, own].any(1) for own in questions])
+    counted = empty & (ticked.any(1)[:, None] if count is None else count)
+    if count is None and 2 * counted.sum() > ticked.any(1).sum() * len(questions):
+        counted[:] = False  # each person was probably shown only some
+    for own, seen in zip(questions, (~empty | counted).T, strict=True):
         answers[:, own] = np.where(ticked[:, own], "yes", np.where(seen, "no", "")[:, None])
     audit.note(f"Boxes such as {examples([headings[questions[0][0]]])} are read as yes or no.")
-    choices.note_unticked(int(empty.sum()), count, audit)
+    choices.note_unticked(counted.sum(), (empty & ~counted).sum(), audit)
     return True
 
 
@@ -110,7 +107,7 @@ def check_ends(answers: np.ndarray, rows: pd.Index, audit: Audit) -> None:
 
 
 def check_columns(
-    answers: np.ndarray, names: list[str], role: str, chosen: bool, source: str, audit: Audit
+    answers: np.ndarray, names: Sequence[str], role: str, chosen: bool, source: str, audit: Audit
 ) -> None:
     """Point out columns that are empty or, unless they were `chosen`, unlike the others."""
     used = [Counter[str]() for _ in names]

@@ -55,7 +55,18 @@ def final_answer(label: Column) -> list[Column]:
     return [Column("status", (stem,), False)] if stem != label.key and "." not in stem else []
 
 
-def found_from_votes(names: list[str], header: Sequence[str], audit: Audit) -> list[str]:
+def settled(label: pd.Series, table: pd.DataFrame, asked: Column) -> pd.Series:
+    """`label`, completed by the columns beside it."""
+    for name in (column.key for column in final_answer(asked) if column.key in table):
+        unclear = label.map(lambda answer: not isinstance(answer, str))
+        label = label.mask(unclear & (values.texts(table[name]) != ""), table[name])
+    if asked.key == "accept" and "answer" in table:  # in Prodigy, submitted with no box ticked
+        none = label.isna() & values.is_among(table["answer"], ["accept"])
+        label = nested.like(label, [() if n else c for n, c in zip(none, label, strict=True)])
+    return label
+
+
+def clustered(names: list[str], header: Sequence[str], audit: Audit) -> list[str]:
     """Those of `names` that are Polis's groups."""
     polis = not {"participant", "voter-id"}.isdisjoint(header)
     found = [name for name in names if polis and values.key(name) == "group-id"]

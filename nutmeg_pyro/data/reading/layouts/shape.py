@@ -48,9 +48,8 @@ class Shape:
         """The item, annotator and label of each answer, with what is carried along."""
         if not self.across and len(self.answers) == 1:
             table = slots.stacked(table, self.answers[0], self.others, self.check_all, audit)
-        headings = {n: Heading(n) for n in table} | {
-            n: h for n, h in audit.headings.items() if n == h and n in table
-        }
+        known = {name: heading for name, heading in audit.headings.items() if name == heading}
+        headings = {name: known.get(name) or Heading(name) for name in table}
         names = self._answer_names(list(headings.values()))
         if self.across:
             named, own = [c.key for c in self.answers], [headings[name] for name in names]
@@ -74,10 +73,8 @@ class Shape:
             frame = self._melted(frame, cells, [headings[name] for name in names], source, audit)
         else:
             frame = frame.assign(label=self._labels(table, names, source))
-            if platforms.CONTENT_COLUMNS[0] in self.checks:
-                frame = frame.assign(
-                    **{CONTENT + k: v for k, v in platforms.contents(table).items()}
-                )
+            shown = platforms.contents(table) if platforms.CONTENT_COLUMNS[0] in self.checks else {}
+            frame = frame.assign(**{CONTENT + name: cells for name, cells in shown.items()})
         return _identified(frame, source, audit)
 
     def numbered(self, table: pd.DataFrame) -> list[str]:
@@ -117,10 +114,9 @@ class Shape:
         for column in (column for role in self.ids.values() for column in role if column.deferred):
             if not column.among(table.columns):
                 table = nested.unnested(table, ids(), names, source)
-                cells = nested.opened(table[names[0]], eager=column.key == POSITION)
-                if len(names) > 1 or not nested.holds(
-                    cells, list if column.key == POSITION else dict
-                ):
+                kind = list if column.key == POSITION else dict
+                cells = nested.opened(table[names[0]], eager=kind is list)
+                if len(names) > 1 or not nested.holds(cells, kind):
                     raise Misfit(source, column, table.columns)
                 objects = [c for c in cells.head(nested.SAMPLE_ROWS) if isinstance(c, dict)]
                 if choices.look_like_tallies(pd.DataFrame(objects)):
@@ -128,58 +124,42 @@ class Shape:
                 table = nested.unkeyed(table.assign(**{names[0]: cells}), names[0], column.key)
         # A filter on another field of the answers' own records chooses among those records.
         outer = names[0].partition(".")[0] + "."
-        chosen_by = [key for rule in self.filters if (key := rule.column.key).startswith(outer)]
-        return nested.unnested(
-            table, ids() + [k for k in chosen_by if k not in names], names, source
-        )
+        keys = [rule.column.key for rule in self.filters]
+        choosers = [key for key in keys if key.startswith(outer) and key not in names]
+        return nested.unnested(table, ids() + choosers, names, source)
 
     def _labels(self, table: pd.DataFrame, names: list[str], source: str) -> pd.Series:
         patterns = [c.key for c in self.answers if "*" in c.key and c.key not in names]
+
+        def option(name: str) -> str:
+            stars = (" ".join(m.groups()).strip(" *") for p in patterns if (m := matched(p, name)))
+            return next(stars, "") or name
+
         label = choices.answers(table[names[0]], source) if len(names) == 1 else None
         if label is None or (patterns and choices.is_lone_tick(names[0], values.texts(label))):
-            found = [
-                next(filter(None, (matched(p, name) for p in patterns)), None) for name in names
-            ]
-            parts = [" ".join(m.groups()).strip(" *") if m else "" for m in found]
-            options = [part or name for part, name in zip(parts, names, strict=True)]
-            label = choices.ticked(
-                table[names].set_axis(options, axis=1), source, "Choose one with label="
-            )
-        for name in (c.key for c in platforms.final_answer(self.answers[0]) if c.key in table):
-            settles = (values.texts(table[name]) != "") & ~label.map(lambda c: isinstance(c, str))
-            label = label.mask(settles, table[name])
-        if (
-            self.check_all and "answer" in table and names == ["accept"]
-        ):  # Prodigy's: it was submitted
-            none = label.isna() & values.is_among(table["answer"], ["accept"])
-            label = nested.like(
-                label, [() if n else cell for n, cell in zip(none, label, strict=True)]
-            )
-        return label
+            boxes = table[names].rename(columns=option)
+            label = choices.ticked(boxes, source, "Choose one with label=")
+        return platforms.settled(label, table, self.answers[0])
 
     def _melted(
         self,
         frame: pd.DataFrame,
         cells: np.ndarray,
-        headings: list[Heading],
+        names: list[Heading],
         source: str,
         audit: Audit,
     ) -> pd.DataFrame:
-        (down,), across, names = self.ids, str(self.across), list(map(str, headings))
+        (down,), across = self.ids, str(self.across)
         if across == "annotator":
             matrices.check_ends(cells, frame.index, audit)
-        elif matrices.fill_boxes(cells, headings, self.count_unticked, audit) and self.check_all:
-            raise DataError(
-                f"label_separator does not apply to {source}, which has a column per box."
-            )
+        elif matrices.fill_boxes(cells, names, self.count_unticked, audit) and self.check_all:
+            raise DataError(f"label_separator does not apply to {source}: it has a column per box.")
         matrices.check_columns(cells, names, across, bool(self.answers), source, audit)
         row, column = np.nonzero(cells != "")
         audit.left_out[f"{down} without annotations"] += len(frame) - len(np.unique(row))
-        added = {across: values.texts(pd.Series(names, name=across)).array[column]}
-        if across == "item" and any(
-            h.question and not h.startswith(f"{h.question} (") for h in headings
-        ):
-            added["text"] = pd.array([heading.question for heading in headings], str)[column]
+        added = {across: values.texts(pd.Series(map(str, names), name=across)).array[column]}
+        if across == "item" and any(name.question and not name.repeated for name in names):
+            added["text"] = pd.array([str(name.question) for name in names], "str")[column]
         return frame.iloc[row].assign(**added, label=cells[row, column])
 
     def _without_total(self, table: pd.DataFrame, answers: list[str], audit: Audit) -> pd.DataFrame:

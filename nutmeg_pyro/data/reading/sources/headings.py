@@ -25,6 +25,7 @@ def merged(header: Row, below: list[Row], request: Request) -> tuple[list[Headin
     names = [cell.strip() for cell in header]
     rows = [([cell.strip() for cell in row] + [""] * len(names))[: len(names)] for row in below]
     headings, depth = list(map(Heading, names)), 0
+    titles = [re.sub(r"Unnamed: \d+", "", name) for name in names]  # pandas' name for a blank
     if coded := [n for n, row in enumerate(rows[:2]) if any(map(IMPORT_ID.match, row))]:
         depth = coded[0] + 1
         codes = [match[1] if (match := IMPORT_ID.match(c)) else "" for c in rows[depth - 1]]
@@ -36,9 +37,7 @@ def merged(header: Row, below: list[Row], request: Request) -> tuple[list[Headin
         depth = 1
         for heading, question in zip(headings, rows[0], strict=True):
             heading.question = question
-    elif len(rows) > 1 and _divides(
-        titles := [re.sub(r"Unnamed: \d+", "", n) for n in names], rows
-    ):
+    elif len(rows) > 1 and _divides(titles, rows):
         depth, spread = 1, pd.Series([title or None for title in titles]).ffill().fillna("")
         headings = list(map(_part, titles, spread, rows[0]))
     return _numbered(headings), below[:depth]
@@ -66,9 +65,8 @@ def _divides(titles: Row, rows: list[Row]) -> bool:
 
 def _part(own: str, title: str, part: str) -> Heading:
     whole = part in ("", title, *WHOLE)
-    heading = Heading(
-        (title if part else own) if whole else f"{title} - {part}".removeprefix(" - ")
-    )
+    name = f"{title} - {part}".removeprefix(" - ")
+    heading = Heading((title if part else own) if whole else name)
     heading.question, heading.group = title if whole else part, title
     heading.closed = not part.endswith(TYPED)
     return heading
@@ -80,16 +78,12 @@ def _numbered(headings: list[Heading]) -> list[Heading]:
         if title and counts[title] > 1:
             seen[title] += 1
             headings[n] = Heading(f"{title} ({seen[title]})")
-            vars(headings[n]).update(vars(title), question=title.question or str(title))
+            vars(headings[n]).update(vars(title), question=title.question or title, repeated=True)
     return headings
 
 
 def requested(
-    top: pd.DataFrame,
-    column: Callable[[int], pd.Series],
-    request: Request,
-    source: str,
-    audit: Audit,
+    top: pd.DataFrame, column: Callable, request: Request, source: str, audit: Audit
 ) -> pd.DataFrame:
     """From a source that names its columns: its `top` rows, and a way to get a whole `column`."""
     cells = top.head(HEADER_ROWS).to_numpy(object)

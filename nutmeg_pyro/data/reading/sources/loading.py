@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -147,23 +147,25 @@ def _load(source: Any, request: Request, dialect: Dialect, audit: Audit) -> pd.D
 
 def _read_parquet(path: Path, request: Request, _: Dialect, audit: Audit) -> pd.DataFrame:
     with pq.ParquetFile(path) as file:
-        names, size = file.schema_arrow.names, file.metadata.num_rows
         top = next(file.iter_batches(nested.SAMPLE_ROWS), file.schema_arrow.empty_table())
-        taken = len(names) if request.rest else request.matches(names)
-        limits.check_entries(str(path), size * taken, "Split the file.")
-        table = pd.concat(map(_from_arrow, top.columns), axis=1).set_axis(names, axis=1)
-        return requested(
-            table, lambda n: _from_arrow(file.read([names[n]])[names[n]]), request, str(path), audit
-        )
+        width = top.num_columns if request.rest else request.matches(top.column_names)
+        limits.check_entries(str(path), file.metadata.num_rows * width, "Split the file.")
+        return _from_arrow(top, lambda name: file.read([name])[name], request, str(path), audit)
 
 
-def _from_arrow(column: pa.Array, classes: list[str] | None = None) -> pd.Series:
-    if pa.types.is_nested(column.type):
-        cells = pd.Series(column.to_pylist(), dtype=object)
-    else:  # integers beside nulls would otherwise become floats, and long IDs would merge
-        cells = column.to_pandas(integer_object_nulls=True)
-    cells = cells.map(dict(enumerate(classes))) if classes else cells
-    return cells.set_axis(range(1, len(cells) + 1))
+def _from_arrow(
+    top: Any, read: Callable, request: Request, source: str, audit: Audit
+) -> pd.DataFrame:
+    """`top` is a table's first rows, and `read` gives a whole column by its name."""
+
+    def converted(column: pa.Array) -> pd.Series:
+        # Integers beside nulls would otherwise become floats, and long IDs would merge.
+        if pa.types.is_nested(column.type):
+            return pd.Series(column.to_pylist(), range(1, len(column) + 1), object)
+        return column.to_pandas(integer_object_nulls=True).set_axis(range(1, len(column) + 1))
+
+    first = pd.concat(map(converted, top.columns), axis=1).set_axis(top.column_names, axis=1)
+    return requested(first, lambda n: converted(read(first.columns[n])), request, source, audit)
 
 
 def _is_hub_name(source: str) -> bool:
@@ -193,14 +195,11 @@ def _from_dataset(dataset: Any, request: Request, source: str, audit: Audit) -> 
         table = part.with_format("arrow")[:]
         if split is not None and "split" not in table.column_names:
             table = table.append_column("split", pa.repeat(str(split), len(table)))
-        names = table.column_names
-
-        def column(
-            n: int, rows: int | None = None, table: pa.Table = table, part: Any = part
-        ) -> pd.Series:
-            classes = getattr(part.features.get(table.column_names[n]), "names", None)
-            return _from_arrow(table.column(n)[:rows], classes)
-
-        top = pd.concat([column(n, nested.SAMPLE_ROWS) for n in range(len(names))], axis=1)
-        parts.append(requested(top.set_axis(names, axis=1), column, request, source, audit))
+        for name, feature in part.features.items():
+            if classes := getattr(feature, "names", None):
+                named = pa.array(
+                    map(dict(enumerate(classes)).get, table[name].to_pylist()), pa.string()
+                )
+                table = table.set_column(table.column_names.index(name), name, named)
+        parts.append(_from_arrow(table[: nested.SAMPLE_ROWS], table.column, request, source, audit))
     return pd.concat(parts)
