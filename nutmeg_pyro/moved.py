@@ -10,6 +10,19 @@ from typing import Any
 
 #: Each old module, and the modules that took over its names.
 MOVED = {
+    "data.reading.advice": "data.reading.feedback.advice",
+    "data.reading.choices": "data.reading.layouts.choices",
+    "data.reading.covariates": "data.reading.coding.covariates",
+    "data.reading.gathering": "data.reading.layouts.gathering",
+    "data.reading.grids": "data.reading.sources.grids",
+    "data.reading.joins": "data.reading.coding.joins",
+    "data.reading.label_studio": "data.reading.sources.label_studio",
+    "data.reading.labels": "data.reading.coding.labels",
+    "data.reading.matrices": "data.reading.layouts.matrices",
+    "data.reading.platforms": "data.reading.layouts.platforms",
+    "data.reading.records": "data.reading.sources.records",
+    "data.reading.subpopulations": "data.reading.coding.subpopulations",
+    "data.reading.workbooks": "data.reading.sources.workbooks",
     "inference.answers": "inference.posterior.answers",
     "inference.beliefs": "inference.posterior.beliefs",
     "inference.block": "language.block",

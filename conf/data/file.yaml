@@ -13,6 +13,7 @@ judges: null  # IDs, a pattern, or {column: value}
 attributes: null
 item_features: null
 annotator_features: null
+annotation_features: null
 
 layout: long  # wide or per_annotator
 annotator_columns: null

@@ -34,7 +34,7 @@ from nutmeg_pyro.files import ownership
 
 #: Each experiment's module, imported when it runs since some are slow to, and what it writes.
 EXPERIMENTS = {
-    "synthetic": ("pipeline", [ownership.RESULT, ownership.FINDINGS, ownership.ANALYSIS]),
+    "synthetic": ("pipeline", [ownership.RESULT, ownership.FINDINGS]),
     "analyze": ("pipeline", [ownership.RESULT, ownership.FINDINGS, ownership.ANALYSIS]),
     "recovery": ("recovery", [ownership.STUDY]),
     "subpopulation_size": ("subpopulation_size", [ownership.STUDY]),
@@ -107,21 +107,23 @@ def _run(cfg: DictConfig) -> None:
         [ownership.TRAINED, ownership.MODEL] if module == "pipeline" and "trainer" in cfg else []
     )
     asked = {key: output for key, output in ownership.OPTIONAL.items() if cfg[key] is not None}
-    if asked and module != "pipeline":
-        raise DataError(f"+experiment={name} has no use for {min(asked)}; leave one of them out.")
+    extra = [*asked, *(key for key in ("population", "rates.of") if OmegaConf.select(cfg, key))]
+    extra += ["copiers"] * (cfg.get("copiers") == "once")
+    if extra and module != "pipeline":
+        raise DataError(f"+experiment={name} has no use for {min(extra)}; leave one of them out.")
     sources = (*map(cfg.data.get, ("path", "annotator_file", "item_file")), cfg.gold)
     inputs = [path for source in sources for path in expand(plain(source) or [])]
-    if cfg.get("preview") and module not in GIVEN_DATA:
+    if cfg.preview and module not in GIVEN_DATA:
         raise DataError(f"+experiment={name} has no use for preview; leave one of them out.")
     data = job_data(cfg) if module in GIVEN_DATA else ()
     if data:
         announce(data[0])
-        if cfg.get("preview"):
+        if cfg.preview:
             for notice in notices(encode(split(data[0])[0])):
                 print(notice)
             return
 
-    from nutmeg_pyro.inference.runtime import resolve_device  # brings in torch
+    from nutmeg_pyro.inference import resolve_device  # brings in torch
 
     resolve_device(cfg.device)
     run = importlib.import_module(f"nutmeg_pyro.experiments.{module}").run

@@ -14,11 +14,12 @@ from hydra.errors import HydraException
 
 from nutmeg_pyro.data.reading.read import read
 
-NUMERIC = ("binarize_at", "min_subpopulation_share", "subpopulation_bins")
+NUMERIC = ("binarize_at", "min_subpopulation_share", "subpopulation_bins", "population")
 MAPS = ("keep", "drop", "label_map", "subpopulation_map", "subpopulation_bins", "judges")
 KEYS = {
     *(f"data.{name}" for name in [*inspect.signature(read).parameters, "folder"]),
     *("gold", "start", "output_dir", "aggregator.order", "trainer.encoder", "trainer.cache_dir"),
+    *("population", "rates.of", "rates.by", "rates.document", "rates.versus"),
     *("experiment.model", "experiment.subpopulations"),
 }
 FUNCTION = re.compile(r"(choice|range|glob|sort|shuffle|tag|interval|str|int|float|bool)\(.*\)")

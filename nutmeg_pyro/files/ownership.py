@@ -34,12 +34,13 @@ class Output(NamedTuple):
 _TABLES = ("labels", "annotators", "annotations", "divisiveness")
 _STATE = ("items", "annotators", "subpopulations", "labels", "latent_[0-9]*")
 _FIGURES = ("figure[4-7]", "competence")
+_OF_JUDGES = ("replacement", "replacement_by_subpopulation", "agreement", "sides", "bias")
 _ANSWERS = (
-    *("effects", "leans", "interactions", "divisive_items", "population", "checks"),
-    *("rates", "rate_differences", "held_out_gold"),
-    *("judge_replacement", "judge_agreement", "judge_bias", "judge_labels", "judge_panel"),
+    *("effects", "leans", "interactions", "disagreement", "divisive_items", "population"),
+    *("checks", "rates", "held_out_gold"),
+    *(f"judge_{name}" for name in (*_OF_JUDGES, "precision", "panel")),
 )
-_PLOTS = ("leans", "divisive_items", "competence", "rates", "checks", "held_out_gold", "judges")
+_PLOTS = ("leans", "divisiveness", "competence", "rates", "checks", "held_out_gold", "judges")
 
 
 def _of_a_run(metric: str, tables: Iterable[str], others: Iterable[str] = ()) -> Output:

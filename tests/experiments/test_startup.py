@@ -37,9 +37,10 @@ def python(*arguments, folder):
         (["--help"], "Try it on synthetic data"),
         ([*FILE, "data.label=labl", "trainer=modernbert"], "Try data.label=label"),
         ([*FILE, "+experiment=compare", "experiment.subpopulations=[age]"], "no column 'age'"),
+        ([*FILE, "preview=true"], "Annotators  from 'annotator': 'a2'"),
     ],
 )
-def test_help_and_a_mistyped_column_need_no_torch(arguments, answer, tmp_path):
+def test_help_a_preview_and_a_mistyped_column_need_no_torch(arguments, answer, tmp_path):
     run = python("-X", "importtime", "-m", "nutmeg_pyro", *arguments, folder=tmp_path)
     assert answer in run.stdout + run.stderr
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}

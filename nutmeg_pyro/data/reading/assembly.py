@@ -71,7 +71,7 @@ class Reading:
         facts = gathering.answers(self.found, shape, self.dialect, audit)
         facts = facts.assign(**{WHOLE: facts["item"], ANSWER: range(len(facts))})
         for table in tables.values():
-            facts = joins.attached(facts, table)
+            facts = joins.attached(facts, table, audit)
         for column in options.columns(self.asked, *options.FACTS):
             if column.required and column.title not in facts:
                 raise Misfit(self.sample.source, column, header)
@@ -118,6 +118,9 @@ class Reading:
             owners[column.key], value = grouper.attribute(facts[column.title].rename(column.key))
             whose = frame[WHOLE if owners[column.key] == "item" else "annotator"]
             result[column.title] = values.each_distinct(whose, value)
+        for column in options.columns(asked, "annotation_features"):
+            cells = covariates.typed(column, frame[column.title], asked.missing, self.audit)
+            result[column.title] = cells
         self.renaming.note_unused(self.audit)
         if "time" in frame:
             result["time"] = frame["time"] if asked.time is None else times.parsed(frame["time"])

@@ -99,7 +99,8 @@ def followed(
         outer = next((spelling(header[n]) + "." for n in found if found[n] == column.key), "")
         if not outer or not key.startswith(outer):
             continue
-        path, cells, inner = key.removeprefix(outer), opened(table[column.key]).tolist(), {}
+        path, cells = key.removeprefix(outer), opened(table[column.key]).tolist()
+        inner: dict[str, pd.Series] = {}
         for field in _fields_like(path, cells) if "*" in path else [path]:
             reached: set[bool] = set()
             taken = like(table[column.key], [_follow(c, spelling(field), reached) for c in cells])

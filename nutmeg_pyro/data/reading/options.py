@@ -122,6 +122,7 @@ def shape(asked: SimpleNamespace) -> Shape:
     carried = {column.option: column for column in columns(asked, "text", "split", "time")[::-1]}
     if asked.time is None and asked.duplicates in ("first", "last"):
         carried["time"] = Column("time", platforms.TIMES, required=False)
+    carried |= {column.title: column for column in columns(asked, "annotation_features")}
     alone = asked.annotator_file is None and asked.item_file is None
     for column in columns(asked, *FACTS):
         if (across, column.option) != ("annotator", "subpopulation"):

@@ -30,6 +30,7 @@ def read(
     attributes: Names = None,
     item_features: Names = None,
     annotator_features: Names = None,
+    annotation_features: Names = None,
     layout: str = "long",
     annotator_columns: Names = None,
     item_columns: Names = None,

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
 
 import nutmeg_pyro as nm
 from nutmeg_pyro.experiments.overrides import rewritten, with_maps
@@ -27,7 +28,8 @@ def notices(frame):
 def options(*arguments):
     """The keywords that these arguments on the command line give to `nm.read`."""
     parsed = OverridesParser.create().parse_overrides(rewritten(arguments))
-    return with_maps({o.key_or_group.removeprefix("data."): o.value() for o in parsed})
+    config = OmegaConf.create({o.key_or_group.removeprefix("data."): o.value() for o in parsed})
+    return with_maps(OmegaConf.to_container(config, resolve=True))
 
 
 def offered(error):

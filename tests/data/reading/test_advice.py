@@ -1,17 +1,20 @@
 """What a user is told when the columns do not fit, and what they can then type."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 import nutmeg_pyro as nm
-from tests.data.reading.study import CASES, STUDY, held, notices, offers, options
+from tests.data.reading.study import CASES, STUDY, held, notices, offered, offers, options
 
 
-def advised(source, **given):
-    return offers(source, **given)[0]
+def advised(source, **first):
+    return offers(source, **first)[0]
 
 
 @pytest.mark.parametrize(
@@ -54,6 +57,82 @@ def test_the_advice_quotes_names_and_mends_typing_errors():
     table = STUDY.rename(columns={"annotator": '[rater\'s] $(name), "é"'})
     assert held(nm.read(table, **advised(table))) == held(STUDY)
     assert advised(STUDY, text="texts") == {"text": "text"}
+
+
+def slotted(names):
+    slots = STUDY.assign(slot=STUDY.groupby("item").cumcount()).rename(columns=names)
+    table = slots.pivot(
+        index=names["item"], columns="slot", values=[names["annotator"], names["label"]]
+    )
+    return table.set_axis([f"{name}{slot}" for name, slot in table], axis=1).reset_index()
+
+
+def pivoted(down, across):
+    return lambda names: (
+        STUDY.pivot(index=down, columns=across, values="label")
+        .rename_axis(names[down])
+        .reset_index()
+    )
+
+
+LAYOUTS = [
+    lambda names: STUDY.rename(columns=names),
+    lambda names: (
+        STUDY.groupby("item")[["annotator", "label"]].agg(list).reset_index().rename(columns=names)
+    ),
+    pivoted("item", "annotator"),
+    pivoted("annotator", "item"),
+    slotted,
+]
+NAMES = {
+    "item": ["item", "Post ID", "task, final", "what"],
+    "annotator": ["annotator", "Rater ", "user's ${name}", "who"],
+    "label": ["label", "[Score]", "é: tone"],
+}
+GIVEN = {
+    "layout": ["wide", "per_annotator"],
+    "item": ["item", "Post Id", "a1"],
+    "annotator": ["who", "raters"],
+    "label": ["label*", "Q1", "Score"],
+}
+
+
+@settings(max_examples=20, phases=[Phase.generate])
+@given(
+    st.sampled_from(LAYOUTS),
+    st.fixed_dictionaries({role: st.sampled_from(names) for role, names in NAMES.items()}),
+    st.fixed_dictionaries({}, optional={k: st.sampled_from(v) for k, v in GIVEN.items()}),
+)
+def test_no_advice_is_refused_and_each_gives_its_counts(layout, names, first):
+    table = layout(names)
+    try:
+        nm.read(table, **first)
+    except nm.DataError as error:
+        promised = re.findall(r"\): (\d+) annotations, (\d+) items", str(error))
+        for changes, counts in zip(offered(error), promised, strict=True):
+            read = nm.read(table, **first | changes)
+            assert (str(len(read)), str(read["item"].nunique())) == counts
+
+
+def test_where_nothing_works_the_columns_are_listed_and_nothing_is_advised():
+    table = STUDY.assign(annotator=range(52), item=range(52)).rename(columns={"label": "tone"})
+    with pytest.raises(nm.DataError, match=r"it has 'item', 'annotator', 'tone'.*'text'\.$"):
+        nm.read(table)
+
+
+def test_a_preview_shows_each_role_and_what_was_passed_over(cli):
+    STUDY.assign(topic=list("abcd") * 13).rename(columns={"label": "tone"}).to_csv("a.csv")
+    lines = cli("data=file", "data.path=a.csv", "data.label=tone", "preview=true").splitlines()
+    assert [" ".join(line.split()) for line in lines] == [
+        "Read 52 annotations of 12 items by 5 annotators.",
+        "Items from 'item': 'Q1', 'Q2', 'Q3', ...",
+        "Annotators from 'annotator': 'a2', 'a3', 'a4', ...",
+        "Labels from 'tone': "
+        + ", ".join(f"{k!r} ({n})" for k, n in STUDY["label"].value_counts().items()),
+        "Groups " + ", ".join(map(repr, STUDY["subpopulation"].unique())),
+        "Not used though like answers: 'topic'",
+    ]
+    assert list(Path().iterdir()) == [Path("a.csv")]
 
 
 def test_tallies_lack_their_voters():

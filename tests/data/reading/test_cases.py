@@ -131,6 +131,12 @@ ADVISED = {
     "repeater.json": ({"label": "tone_*"}, 20, 5, TONES),
     "judge-log.json": ({}, 20, 3, {"C": 34, "I": 26}),
     "two-header-rows.csv": ({"layout": "per_annotator"}, 5, 12, MATRIX),
+    "tasks-in-a-cell.csv label=annotations.value": (
+        {"keep": {"annotations.task": "T1"}},
+        20,
+        5,
+        TONES,
+    ),
     "no-header.tsv": ({"header": False}, 20, 5, TONES),
     "potato2-changed-answer.csv": ({"label": "tone.*"}, 3, 3, {"yes": 3, "no": 6}),
 }
@@ -138,8 +144,11 @@ ADVISED = {
 
 @pytest.mark.parametrize("command", ADVISED)
 def test_what_is_advised(command):
-    (named, *expected), advised = ADVISED[command], offers(**typed(command))[0]
-    assert named.items() <= advised.items()
+    (named, *expected), advised = (
+        ADVISED[command],
+        offers(**typed(command))[-1 if "cell" in command else 0],
+    )
+    assert named == {name: advised[name] for name in named}
     assert counts(nm.read(**typed(command) | advised), expected[2]) == tuple(expected)
 
 

@@ -104,6 +104,11 @@ def test_a_bad_column_is_named(source, options, message):
         nm.read(source, **BOTH | options)
 
 
+def test_a_feature_of_each_annotation():
+    read = nm.read(STUDY.assign(order=[str(n) for n in range(52)]), annotation_features="order")
+    assert read["annotation_features.order"].tolist() == list(range(52))
+
+
 def test_those_who_are_left_out_need_no_value():
     gone = RICH["annotator"] == "a2"
     frame = RICH.assign(**{name: RICH[name].mask(gone) for name in ("age", "subpopulation")})

@@ -146,6 +146,6 @@ def test_the_documented_command_reads_each_public_file(name, real, cli):
     (command,) = re.findall(rf"`(data.path={name}[^`]*)`", page)
     for file in set(re.findall(r"=(\w+\.(?:csv|json))", command)):
         Path(file).symlink_to(next(real.rglob(file)))
-    cli("data=file", *shlex.split(command), "aggregator=majority_vote", "output_dir=out")
-    read = json.loads(Path("out/metrics.json").read_text())["read"]
-    assert (read["items"], read["annotators"], read["annotations"]) == COUNTS[name]
+    printed = cli("data=file", *shlex.split(command), "preview=true")
+    kept = re.search(r"([\d,]+) annotations? of ([\d,]+) items? by ([\d,]+) annot", printed)
+    assert tuple(int(kept[n].replace(",", "")) for n in (2, 3, 1)) == COUNTS[name]

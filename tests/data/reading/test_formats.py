@@ -69,6 +69,15 @@ def test_several_files(tmp_path):
     assert rows(nm.read(tmp_path / "batch_*")) == ROWS
 
 
+@pytest.mark.parametrize("pattern", ["**/*.csv", "**"])
+def test_two_stars_reach_every_depth(pattern, tmp_path):
+    for n in range(4):
+        (folder := tmp_path.joinpath(*"z" * n)).mkdir(exist_ok=True)
+        CLEAN[n : n + 1].to_csv(folder / "a.csv")
+    read = nm.read(tmp_path / pattern)
+    assert (rows(read), read.attrs["read"]["rows"]) == (ROWS, 4)
+
+
 def test_a_legacy_encoding_has_to_be_named(tmp_path):
     (tmp_path / "a.csv").write_bytes(CSV.encode("cp1252"))
     with pytest.raises(nm.DataError, match="encoding=cp1252"):

@@ -48,6 +48,40 @@ def test_a_surveys_rows_of_headings_give_the_texts(form, suffix, tmp_path):
     assert left_out(read) == {"row of headings": len(table) - 5}
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "json"])
+def test_titles_that_span_columns(suffix, tmp_path):
+    rows = [
+        ["", "Response", "Other (please specify)", "Insult", "Threat"],
+        ["1", "F", "", "Insult", ""],
+        ["2", "M", "hm", "", "Threat"],
+        ["3", "M", "", "", ""],
+    ]
+    titles = ["Respondent ID", "Gender", "Unnamed: 2", "Which apply?", "Unnamed: 4"]
+    table, path = pd.DataFrame(rows, columns=titles), tmp_path / f"a.{suffix}"
+    getattr(table, f"to_{suffix.replace('xlsx', 'excel')}")(
+        path, **{"index": False} if suffix != "json" else {}
+    )
+    options = {"layout": "per_annotator", "subpopulation": "Gender"}
+    assert nm.read(path, **options)["label"].tolist() == ["yes", "no", "no", "yes"]
+    read = nm.read(path, count_unticked=True, **options)
+    assert held(read[-2:]) == [(f"Which apply? - {box}", "3", "no") for box in ("Insult", "Threat")]
+
+
+def test_boxes_that_most_people_never_saw_are_not_a_no():
+    codes = [f'{{"ImportId":"QID{n // 2}"}}' for n in range(6)]
+    rows = [["1" if n == 2 * who else "" for n in range(6)] for who in range(3)]
+    table = pd.DataFrame([list("abcdef"), codes, *rows], columns=[f"Q{n}" for n in range(6)])
+    read = nm.read(table, layout="per_annotator")
+    assert read["label"].tolist() == ["yes", "no"] * 3 and "6 are left out" in notices(read)
+
+
+def test_a_repeated_title_cannot_name_one_column(tmp_path):
+    (tmp_path / "a.csv").write_text("item,annotator,tone,tone\n1,a,x,y\n")
+    with pytest.raises(nm.DataError, match=r"several columns named 'tone', as 'tone \(2\)'"):
+        nm.read(tmp_path / "a.csv", label="tone")
+    assert nm.read(tmp_path / "a.csv", label="tone (2)")["label"].tolist() == ["y"]
+
+
 def test_a_lone_dissenter_in_the_first_row_is_no_heading():
     table = pd.DataFrame({"annotator": ["a", "b"], "x": ["unsure", "no"], "y": ["never", "yes"]})
     assert len(nm.read(table, layout="per_annotator")) == 4

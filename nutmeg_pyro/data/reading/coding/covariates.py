@@ -1,4 +1,4 @@
-"""Columns that a model reads as `item_features` and `annotator_features`."""
+"""Columns that a model reads as features of items, annotators or annotations."""
 
 import pandas as pd
 
@@ -14,21 +14,22 @@ TRUTHS = {"false": "0", "true": "1"}
 def spread(
     column: Column, written: pd.Series, ids: pd.Series, missing: list, audit: Audit
 ) -> pd.Series:
-    """For each of `ids`, its one value among those `written`: a number, or else a category."""
-    absent, role = values.absence(missing), column.option.removesuffix("_features")
-
-    def known(text: str | None) -> str:
-        return "" if text is None or absent(text) else TRUTHS.get(text.lower(), text)
-
-    codes, owners = pd.factorize(ids)
+    """For each of `ids`, its one value among those `written`."""
+    (codes, owners), role = pd.factorize(ids), column.option.removesuffix("_features")
     position = owners.get_indexer(written.index)
-    texts = values.texts(written[position >= 0].reset_index(drop=True).rename(column.key))
-    typed = _typed(values.each_distinct(texts, known), f"{column.option} {column.key!r}", audit)
-    each = features.one_each(typed, position[position >= 0], owners, role)
+    cells = typed(column, written[position >= 0].reset_index(drop=True), missing, audit)
+    each = features.one_each(cells, position[position >= 0], owners, role)
     return each.take(codes).set_axis(ids.index)
 
 
-def _typed(texts: pd.Series, title: str, audit: Audit) -> pd.Series:
+def typed(column: Column, cells: pd.Series, missing: list, audit: Audit) -> pd.Series:
+    """Numbers, or else categories."""
+    absent, title = values.absence(missing), f"{column.option} {column.key!r}"
+
+    def known(cell: object) -> str:
+        return "" if absent(text := values.as_text(cell)) else TRUTHS.get(text.lower(), text)
+
+    texts = values.each_distinct(cells.rename(column.key), known)
     numbers = {text: values.number(text) for text in texts.unique() if text}
     words = sorted(text for text, number in numbers.items() if number is None)
     if unclear := [text for text in numbers if values.THOUSANDS.fullmatch(text)]:

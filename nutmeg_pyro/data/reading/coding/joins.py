@@ -58,7 +58,7 @@ def decide(tables: Iterable[pd.DataFrame], rule: filters.Filter, header: Sequenc
     return any(values.is_among(c, rule.values).any() or not rule.column.find(header) for c in cells)
 
 
-def attached(answers: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+def attached(answers: pd.DataFrame, table: pd.DataFrame, audit: Audit) -> pd.DataFrame:
     """`answers` beside the rows of `table` that belong to them."""
     role, ids = table.index.name, values.texts(answers[table.index.name])
     absent = pd.Index(ids.unique()).difference(table.index)
@@ -67,6 +67,8 @@ def attached(answers: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
             f"No {role} is in the {role} file: the annotations have {examples(ids.unique(), 3)} "
             f"and it has {examples(table.index.unique(), 3)}. Name its ID column with {role}_id=."
         )
+    if spare := (~table.index.isin(ids.unique())).sum():
+        audit.note(f"{spare:,} rows of the {role} file belong to no {role}.")
     table = pd.concat([table.astype(object), pd.DataFrame(MISSING, absent, table.columns)])
     answers = answers.drop(columns=table.columns, errors="ignore")
     return answers.assign(owner=ids).join(table, on="owner").drop(columns="owner")
@@ -77,8 +79,6 @@ def note_gaps(table: pd.DataFrame, facts: pd.DataFrame, audit: Audit) -> None:
     ids = pd.Index(values.texts(owners[role]))
     if len(absent := ids.difference(table.index)):
         audit.note(f"{len(absent):,} {role}s are not in the {role} file: {examples(absent, 3)}.")
-    if spare := (~table.index.isin(ids)).sum():
-        audit.note(f"{spare:,} rows of the {role} file belong to no {role} that is kept.")
     statuses = [
         name for name in table if name.partition(".")[0] not in (*options.FACTS, "keep", "drop")
     ]

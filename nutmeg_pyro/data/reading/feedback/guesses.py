@@ -112,8 +112,8 @@ class Guesses:
         rest = [name for name in self.questions if name not in self.people[:1] + self.items[:1]]
         start, end = (commonprefix([name[::n] for name in self.alike])[::n] for n in (1, -1))  # noqa: RUF071
         extra = {n for n in rest if n.startswith(start) and n.endswith(end)} - set(self.alike)
-        columns = self.alike if len(extra) > 0 and len(self.alike) < 3 * FEW else f"{start}*{end}"
-        columns = None if columns == "*" else columns
+        pattern = f"{start}*{end}" if start or end else None
+        columns = self.alike if extra and len(self.alike) < 3 * FEW else pattern
         survey = any(map(platforms.is_metadata, set(self.fields) - set(self.items)))
         if (
             self.people

@@ -42,7 +42,7 @@ class Sample:
         taken = {
             r: self.named(c) or [x.key for x in c if x.key[0] == "("] for r, c in roles.items()
         }
-        used, unused = set(self.named([*shape.others, *shape.answers])), {}
+        used, unused = set(self.named([*shape.others, *shape.answers])), Fields()
         if not shape.request.rest:
             paths = [column.key.replace(".", "*.") for column in shape.answers]  # through any keys
             aliased = self.fields(self.table.filter(["label"] if "label" in used else [])).values()

@@ -75,9 +75,9 @@ def _rows_of(whole: Record, request: Request) -> list[Record]:
         many = isinstance(entry, list) and entry and all(isinstance(e, dict) for e in entry)
         for record in entry if many else [entry]:
             rows.append({KEY: key} | (record if isinstance(record, dict) else {VALUE: record}))
-    fields = list({name for row in rows for name in row} - {KEY, VALUE})
+    fields = list({name for row in rows for name in row})
     mixed = len({isinstance(entry, list | dict) for entry in entries}) > 1  # as in a log
-    return [whole] if request.sample and mixed and not own.matches(fields) else rows
+    return [whole] if request.sample and mixed and not own.fits(fields) else rows
 
 
 def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
