@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import stats
 
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.data.cleaning import label_name
@@ -15,7 +15,6 @@ from nutmeg_pyro.results.state import FittedState
 DRAWS = 50
 MOST_ROWS = 10  # of one kind: the commonest labels, and the busiest subpopulations
 FEWEST_ITEMS = 20  # behind a check
-BUSIEST, FEWEST_MEETINGS = 100, 5  # the annotators, and the pairs of them, that are compared
 #: Every check is a share. With enough data any model fails, so a gap of one point in a share of a
 #: half, and less in a rarer one, is let pass.
 TOLERANCE = 0.02
@@ -66,22 +65,6 @@ def _measures(data: Annotations, common: np.ndarray) -> Iterator[tuple[str, str,
         given = [(label == k) - everyone[item, k] / size[item] for k in common]
         spread = np.sqrt(np.mean([_spread(who, excess) ** 2 for excess in given]))
         yield "annotators' spread", "in the labels they favour", spread
-        yield from _pairs(data)
-
-
-def _pairs(data: Annotations) -> Iterator[tuple[str, str, float]]:
-    """How much pairs differ in their agreement, which hidden camps and copiers raise."""
-    rank = np.argsort(-np.bincount(data.annotator), kind="stable").argsort()[data.annotator]
-    rows = rank < BUSIEST
-
-    def together(key: np.ndarray) -> np.ndarray:
-        has = sparse.csr_array((np.ones(rows.sum()), (key[rows], rank[rows])))
-        return np.triu((has.T @ has).toarray(), 1)
-
-    met, agreed = together(data.item), together(data.item * len(data.labels) + data.label)
-    if (often := met >= FEWEST_MEETINGS).sum() > 2:
-        variance = np.cov(agreed[often] / met[often], aweights=met[often], ddof=0)
-        yield "annotators' spread", "in agreement pair by pair", float(np.sqrt(variance))
 
 
 def _rate(
