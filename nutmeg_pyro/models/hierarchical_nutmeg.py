@@ -25,8 +25,10 @@ MOST_LABELS = 200
 
 class Annotators(NamedTuple):
     competence: Tensor
-    answers: Tensor  # when honest, by severity
-    spam: Tensor
+    kind: Tensor
+    style: Tensor  # a lean and a manner, as one number
+    answers: Categorical  # when honest, by style and severity
+    spam: Categorical  # by kind
     views: Views
 
 
@@ -134,8 +136,9 @@ class HierarchicalNutmeg(Model):
                 deterministic("share", shares[data.subpopulation, severity], event_dim=1)
                 with data.annotations:
                     honest = sample("honest", Bernoulli(honesty))
-                    sincere, spam = Categorical(people.answers[who, severity]), people.spam[who]
-                    sample("label", Where(honest, sincere, Categorical(spam)), obs=data.label)
+                    sincere = people.answers[people.style[who], severity]
+                    answer = Where(honest, sincere, people.spam[people.kind[who]])
+                    sample("label", answer, obs=data.label)
 
     def honesty(self, data: Block, competence: Tensor) -> Tensor:
         """An annotation's chance of being honest. A latent sampled here belongs to the item."""
@@ -174,21 +177,21 @@ class HierarchicalNutmeg(Model):
             manner = sample("manner", Where(kind < n_grades, Categorical(manners), Exactly(0)))
             grade = torch.tensor([*GRADES] + [0.0] * (1 + n_labels))[kind]
             competence = deterministic("competence", grade, event_dim=0)
-        answers = scale.answers(lean, manner)
-        views = _views(data, competence, answers, scale.leans[lean])
+        answers, style = scale.table().flatten(0, 1), lean * len(scale.sharpness) + manner
+        views = _views(data, competence, scale.leans[lean], style, answers.detach())
         with data.annotators:  # a subpopulation's mean lean belongs to its truth
             common = scale.strictness(views.lean)[data.membership]
             own = scale.strictness(scale.leans[lean]) - common
             deterministic("strictness", own * (kind < n_grades), event_dim=0)
         spam = torch.cat([torch.ones(n_grades + 1, n_labels), torch.eye(n_labels)])
-        return Annotators(competence, answers, spam[kind], views)
+        return Annotators(competence, kind, style, Categorical(answers), Categorical(spam), views)
 
 
 def _weights(data: Block, name: str, prior: SimplexPrior | None, odds: Tensor) -> Tensor:
     return sample(name, data.vector(prior, odds.shape[-1]) if prior else dist.Dirichlet(odds))
 
 
-def _views(data: Block, competence: Tensor, answers: Tensor, lean: Tensor) -> Views:
+def _views(data: Block, competence: Tensor, lean: Tensor, style: Tensor, answers: Tensor) -> Views:
     """Means over honest answers. Where nobody is honest, the crowd's shares stand in."""
     weight, size = competence + 1e-9, data.subpopulation_sizes
     voices = size * data.subpopulation_mean(weight)
@@ -202,4 +205,5 @@ def _views(data: Block, competence: Tensor, answers: Tensor, lean: Tensor) -> Vi
     common, crowd = means(lean, SHRINK)
     variance = (means(lean**2, SHRINK)[1] - crowd**2).clamp(min=0)
     error = (variance / (voices[:, None] + SHRINK)).sqrt()
-    return Views(means(answers, 1e-3)[0], common, crowd, error)
+    styles = means(torch.eye(len(answers))[style], 1e-3)[0]
+    return Views(torch.tensordot(styles, answers, 1), common, crowd, error)

@@ -69,7 +69,7 @@ def labels_table(
         "imputed": unannotated & impute,
         "tied": tied,
     }
-    if not (seen := data.cell_sizes.any(1)).all():
+    if not (seen := data.cell_sizes.sum(1) > 0).all():
         head[FROM_EVIDENCE] = unannotated & ~seen[item]
     if data.inferred is not None:
         head["n_inferred"] = cells(data.votes(False, data.inferred[data.annotator]).sum(-1)).astype(

@@ -48,8 +48,8 @@ class Scale:
         """Moves × consensus × severity, beginning with staying, and the odds of each."""
         raise NotImplementedError
 
-    def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
-        """An honest answer's probabilities, with severities × labels on the last axes."""
+    def table(self) -> Tensor:
+        """An honest answer's probabilities, as leans × manners × severities × labels."""
         raise NotImplementedError
 
     def strictness(self, lean: Tensor) -> Tensor:

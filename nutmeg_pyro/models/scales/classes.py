@@ -55,9 +55,9 @@ class Classes(Scale):
         tables = torch.stack([stay, stay.roll(n, 1), self.at_either_clarity(other), *fixed])
         return tables, torch.tensor([1.0] * 3 + [2 / n] * n)
 
-    def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
+    def table(self) -> Tensor:
         logits = self.sharpness[:, None, None] * self.logits.flatten(0, 1)
-        return (logits + self.leans[:, None, None]).softmax(-1)[lean, manner]
+        return (logits + self.leans[:, None, None]).softmax(-1)
 
     def strictness(self, lean: Tensor) -> Tensor:
         """Only two classes give a lean a direction."""

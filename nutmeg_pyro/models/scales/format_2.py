@@ -37,6 +37,13 @@ class _Format2(Scale):
     def consensus(self, levels: Categorical) -> Categorical:
         return levels
 
+    def table(self) -> Tensor:
+        leans, manners = torch.arange(len(self.leans)), torch.arange(len(self.sharpness))
+        return self.answers(leans[:, None], manners)
+
+    def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
+        raise NotImplementedError
+
     def typical(self, views: Views) -> Categorical:
         return self.truth(views.lean, views.crowd_lean)
 

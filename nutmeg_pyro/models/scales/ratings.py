@@ -68,11 +68,11 @@ class Ratings(Scale):
         tables += [(third == k).expand(n, n) / (third == k).sum() for k in range(3)]
         return torch.stack([*map(self.at_either_clarity, tables)]), torch.ones(len(tables))
 
-    def answers(self, lean: Tensor, manner: Tensor) -> Tensor:
+    def table(self) -> Tensor:
         felt = (self.levels + self.leans)[:, None, None]
         sharpness = (self.sharpness[:, None] * self.clarity)[..., None]
         logits = ordered_logits(felt, self.cutpoints, sharpness).flatten(2, 3)
-        return (logits + self.bias).softmax(-1)[lean, manner]
+        return (logits + self.bias).softmax(-1)
 
     def strictness(self, lean: Tensor) -> Tensor:
         return lean[..., 0]

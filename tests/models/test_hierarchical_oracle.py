@@ -1,0 +1,129 @@
+"""HierarchicalNutmeg against a sum over every profile, consensus and severity, written afresh.
+
+Belief propagation is exact on a tree, so at the fitted parameters the two must agree.
+"""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+from scipy.special import expit, softmax
+from scipy.stats import logistic
+
+import nutmeg_pyro as nm
+from tests.support import probabilities, table
+
+K = 3
+#: Annotator 0 is in group 0, and annotator 1 in group 1. They share only item 0.
+ROWS = [(0, 0, 0, 0), (0, 1, 1, 2), (1, 0, 0, 1), (2, 1, 1, 2)]
+
+
+class AtTheMode(nm.HierarchicalNutmeg):
+    point_estimates = True
+
+
+def mean(result, name):
+    return result.latents[name]["mean"].to_numpy()
+
+
+def ratings(result):
+    """Honest answers as leans × manners × clarities × levels × labels, the moves, and the edges."""
+    (_, top), (down, up) = mean(result, "cutpoints"), mean(result, "reach")
+    edges = np.array([-down, -down * 2 / 3, -down / 3, 0, top / 2, top])
+    edges = np.r_[edges, top + up * np.arange(1, 4) / 3]
+    levels, contrast = (edges[1:] + edges[:-1]) / 2, np.exp(mean(result, "log_contrast")[0])
+    leans = np.exp(mean(result, "log_lean_spread")) * np.linspace(-2, 2, 9)
+    manners = [(1, 0), (0.75, 0), (1.5, 0), (1, -2.5), (1, 1.5)]
+    answers = np.zeros((9, 5, 2, 8, K))
+    for a, m, c, v in np.ndindex(answers.shape[:-1]):
+        (sharp, bias), felt = manners[m], levels[v] + leans[a]
+        spread = 1 / (sharp * contrast ** (0.5 - c))
+        odds = np.diff(logistic.cdf([-np.inf, 0, top, np.inf], felt, spread))
+        odds[1] *= np.exp(bias)
+        answers[a, m, c, v] = odds / odds.sum()
+
+    shifts = [[0], [-1], [1], [-2], [2], [-3, -4], [3, 4]]
+    ends = [lambda v, by=by: np.clip(v + np.array(by), 0, 7) for by in shifts] + [lambda v: [7 - v]]
+    ends += [lambda v, third=third: third for third in ([0, 1, 2], [3, 4], [5, 6, 7])]
+    moves = np.zeros((len(ends), 2, 8, 2, 8))
+    for (n, end), c, v in product(enumerate(ends), range(2), range(8)):
+        for to in end(v):
+            moves[n, c, v, c, to] += 1 / len(end(v))
+    return answers, moves, (edges, leans)
+
+
+def classes(result):
+    ab, ac, bc = np.exp(mean(result, "log_distances"))
+    distance = np.array([[0, ab, ac], [ab, 0, bc], [ac, bc, 0]])
+    tilts = 1.5 * np.r_[np.zeros((1, K)), np.eye(K), -np.eye(K)]
+    margins, answers = np.exp(mean(result, "log_margins")), np.zeros((7, 3, 2, K, K))
+    for a, m, c, v in np.ndindex(answers.shape[:-1]):
+        answers[a, m, c, v] = softmax(tilts[a] - (1, 0.75, 1.5)[m] * margins[c] * distance[v])
+    moves = np.zeros((3 + K, 2, K, 2, K))
+    for c, v, to in product(range(2), range(K), range(K)):
+        moves[0, c, v, c, v] = moves[1, c, v, 1 - c, v] = moves[3 + to, c, v, c, to] = 1
+        moves[2, c, v, c, to] = (to != v) / (K - 1)
+    return answers, moves, None
+
+
+def profiles(result, answers):
+    """Each one's prior, competence, lean, honest answers and spam."""
+    kinds, leans, manners = (mean(result, name) for name in ("kinds", "leans", "manners"))
+    answers, even = answers.reshape(*answers.shape[:2], -1, K), np.full(K, 1 / K)
+    for (n, grade), a, m in product(enumerate([1, 0.9, 0.7, 0.4]), *map(range, answers.shape[:2])):
+        yield kinds[n] * leans[a] * manners[m], grade, a, answers[a, m], even
+    for n, spam in enumerate([even, *np.eye(K)]):
+        yield kinds[4 + n], 0, 0, answers[0, 0], spam
+
+
+def medians(shares, edges, error):
+    """Severities × labels: where, in each quarter of a level, half the answers lie either side."""
+    levels, found = (edges[1:] + edges[:-1]) / 2, np.zeros((2, 8, K))
+    for c, own in enumerate(shares.reshape(2, 8, K)):
+        logits = [np.log(own[:, k:].sum(1) / own[:, :k].sum(1)) for k in (1, 2)]
+        cuts = [brentq(lambda x, y=y: np.interp(x, levels, y), *levels[[0, -1]]) for y in logits]
+        for v, part in product(range(8), range(4)):
+            width = (edges[v + 1] - edges[v]) / 4
+            blur = np.sqrt(width**2 / 12 + error**2) / logistic.std()
+            above = expit((edges[v] + width * (part + 0.5) - np.array(cuts)) / blur)
+            found[c, v] += -np.diff([1, *above, 0]) / 4
+    return found.reshape(-1, K)
+
+
+@pytest.mark.filterwarnings("ignore::nutmeg_pyro.ConvergenceWarning")
+@pytest.mark.parametrize(("name", "scale"), [("ordered", ratings), ("unordered", classes)])
+def test_a_tree_is_exact(name, scale):
+    priors = dict.fromkeys(["move_prior", "kind_prior", "lean_prior"], nm.SymmetricDirichlet(1.5))
+    result = nm.fit(AtTheMode(name, **priors), table(ROWS), tolerance=1e-9, max_steps=70)
+    answers, moves, grid = scale(result)
+    consensus = np.outer(mean(result, "clarities"), mean(result, "prevalence")).ravel()
+    moves = moves.reshape(len(moves), len(consensus), -1)
+    first, second = np.tensordot(mean(result, "moves").reshape(2, -1), moves, 1)
+    both = np.einsum("c,cu,cv->uv", consensus, first, second)
+    prior, grade, lean, honest, spam = map(np.array, zip(*profiles(result, answers), strict=True))
+    says = grade[:, None, None] * honest + (1 - grade[:, None, None]) * spam[:, None]
+
+    # Each annotator's own item, and then every profile × profile × severity × severity of item 0.
+    alone = prior * (says[..., 1] @ both.sum(1)), prior * (says[..., 2] @ both.sum(0))
+    joint = np.einsum("p,q,uv,pu,qv->pquv", *alone, both, says[..., 0], says[..., 2])
+    joint /= joint.sum()
+    people = joint.sum((1, 2, 3)), joint.sum((0, 2, 3))
+    severity = joint.sum((0, 1, 3)), joint.sum((0, 1, 2))
+
+    def close(found, expected):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+    close(result.annotators["competence"], [own @ grade for own in people])
+    close(probabilities(result.latents["severity"])[:2], severity)
+    voices = np.array(people) * grade
+    padded = voices + 1e-3 * voices.sum(0) / voices.sum()
+    shares = np.tensordot(padded / padded.sum(1, keepdims=True), honest, 1)
+    close(probabilities(result.labels, "share_")[:2], np.einsum("gv,gvk->gk", severity, shares))
+    if grid is None:
+        typical = softmax(10 * np.log(shares), -1)
+    else:
+        variance = np.cov(grid[1][lean], aweights=voices.sum(0), ddof=0)
+        errors = np.sqrt(variance / (voices.sum(1) + 2))
+        typical = [medians(own, grid[0], error) for own, error in zip(shares, errors, strict=True)]
+    close(probabilities(result.labels)[:2], np.einsum("gv,gvk->gk", severity, typical))

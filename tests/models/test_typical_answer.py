@@ -1,0 +1,182 @@
+"""A label is what a subpopulation's honest members typically answer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import studies
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import softmax
+
+import nutmeg_pyro as nm
+from nutmeg_pyro.data.annotations import encode
+from nutmeg_pyro.models.scales import fall_near_each_other
+from nutmeg_pyro.results.tables import labels_table, vote_ranges
+from tests.support import CASES, crowd, probabilities, table
+
+
+def fit(rows, scale="auto", **options):
+    return nm.fit(nm.HierarchicalNutmeg(scale), table(np.stack(rows, 1)), **options)
+
+
+def slipped(truth, n_labels, rate, rng):
+    slips = rng.random(len(truth)) < rate
+    return (truth + slips * rng.integers(1, n_labels, len(truth))) % n_labels
+
+
+@pytest.mark.parametrize("first", [2000, 2010])
+def test_ordinary_studies_are_not_lost_to_counting(first):
+    found = pd.DataFrame(studies.score(nm.HierarchicalNutmeg(), first + n) for n in range(10))
+    assert not found["lost"].any() and not found["overconfident"].any()
+    assert np.log((found["errors"] + 1) / (found["counting"] + 1)).mean() < np.log(0.9)
+
+
+def test_three_careful_raters_are_never_overruled_by_one():
+    frame = pd.read_csv(CASES / "lone-dissent.csv")
+    cells = nm.fit(nm.HierarchicalNutmeg(), frame).labels.merge(frame[["item", "truth"]])
+    assert (cells["label"] == cells["truth"]).all()
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.integers(2, 4), st.floats(-2, 2), st.booleans())
+def test_a_sure_label_is_the_typical_answer_whatever_the_crowds_tilt(seed, k, tilt, ordered):
+    rng = np.random.default_rng(seed)
+    item, who = crowd(150, 12, 8, rng)
+    kind = rng.choice(k, 150, p=softmax(-np.arange(k)))
+    distance = np.abs(np.arange(k) - kind[:, None]).clip(max=k if ordered else 1)
+    shares = softmax(-rng.choice([0.7, 3], (150, 1)) * distance + tilt * (np.arange(k) == 0), 1)
+    label = (rng.random((len(item), 1)) > shares.cumsum(1)[item]).sum(1)
+    labels = fit([item, who, 0 * who, label], "ordered" if ordered else "unordered").labels
+
+    def typical(shares):
+        return (shares.cumsum(1) < 0.5).sum(1) if ordered else shares.argmax(1)
+
+    sure = labels["confidence"] > 0.9
+    assert sure.mean() > 0.2
+    assert (labels["label"] == typical(probabilities(labels, "share_")))[sure].all()
+    assert (labels["label"] == typical(shares))[sure].mean() > 0.9
+
+
+@pytest.mark.parametrize("scale", ["ordered", "unordered"])
+def test_only_gold_moves_labels_against_a_tilted_crowd(scale):
+    rng = np.random.default_rng(0)
+    item, who = crowd(200, 20, 12, rng)
+    kind = rng.choice(3, 200, p=[0.4, 0.3, 0.3])  # no; yes, but most miss it; yes
+    label = rng.random(len(item)) < np.array([0.03, 0.35, 0.85])[kind[item]]
+    rows, gold = (
+        [item, who, 0 * who, label],
+        pd.DataFrame({"item": range(40), "label": kind[:40] > 0}),
+    )
+    alone, helped = (fit(rows, scale, gold=own) for own in (None, gold.astype(int)))
+    missed = np.flatnonzero(kind[40:] == 1) + 40
+    assert alone.labels["label"][missed].mean() < 0.3 < 0.55 < helped.labels["label"][missed].mean()
+
+
+def test_a_rating_leaves_its_own_votes_only_on_strong_evidence():
+    rng = np.random.default_rng(0)
+    item, who = crowd(300, 24, 8, rng)
+    felt = rng.normal(size=300)[item] + rng.normal(0, 0.9, len(item))
+    result = fit([item, who, who < 6, np.digitize(felt, [-1.2, -0.4, 0.4, 1.2])], "ordered")
+    votes = result.annotations.groupby(["item", "subpopulation"])["label"].agg(
+        ["min", "max", "size"]
+    )
+    cells = result.labels.merge(votes.query("size > 1").reset_index())
+    p, rating = probabilities(cells), np.arange(5)
+    beyond = (p * ((rating < cells[["min"]].values) | (rating > cells[["max"]].values))).sum(1)
+    outside = ~cells["label"].between(cells["min"], cells["max"])
+    held = cells["label"] != p.argmax(1)
+    assert (beyond[outside] >= 0.9).all() and held.any()
+    assert ((cells["label"] == cells["min"]) | (cells["label"] == cells["max"]))[held].all()
+    np.testing.assert_allclose(cells["confidence"], p[np.arange(len(p)), cells["label"]])
+
+
+def test_a_rare_middle_rating_survives_where_it_is_unanimous():
+    rng = np.random.default_rng(0)
+    item, who = crowd(600, 30, 3, rng)
+    kind = rng.choice(4, 600, p=[0.38, 0.04, 0.38, 0.2])  # each rating, or contested
+    answers = np.array(
+        [[0.92, 0.04, 0.04], [0.08, 0.84, 0.08], [0.04, 0.04, 0.92], [0.4, 0.2, 0.4]]
+    )
+    label = (rng.random((len(item), 1)) > answers.cumsum(1)[kind[item]]).sum(1)
+    labels = fit([item, who, 0 * who, label], "ordered").labels
+    assert labels["p_1"][(label.reshape(-1, 3) == 1).all(1)].mean() > 0.8
+
+
+@pytest.mark.parametrize("per_item", [5, 20])
+def test_two_who_oppose_the_rest_on_half_the_items_keep_their_view(per_item):
+    rng = np.random.default_rng(1)
+    item, who = crowd(500, 20, per_item, rng)
+    truth = rng.integers(2, size=(500, 2))
+    pair = (who < 2).astype(int)
+    result = fit([item, who, pair, slipped(truth[item, pair], 2, 0.1, rng)])
+    own = result.labels.query("subpopulation == 1 and n_annotations > 0")
+    right = (own["label"] == truth[own["item"], 1]).mean()
+    assert right > 0.85 and abs(own["confidence"].mean() - right) < 0.06
+    assert (result.annotators["competence"][:2] > 0.8).all()
+    assert not result.annotators["verdict"].str.contains("spams").any()
+
+
+def test_a_group_that_mirrors_the_rest_is_foretold_from_them():
+    rng = np.random.default_rng(0)
+    item, who = crowd(300, 30, 5, rng)
+    truth, group = rng.integers(5, size=300), (who < 10).astype(int)
+    view = np.where(group, 4 - truth[item], truth[item])
+    label = (view + rng.normal(0, 0.35, len(item))).round().clip(0, 4).astype(int)
+    unseen = fit([item, who, group, label], "ordered").labels.query(
+        "subpopulation == 1 and imputed"
+    )
+    assert len(unseen) > 20 and (unseen["label"] == 4 - truth[unseen["item"]]).mean() > 0.9
+
+
+def slider(rng, n_items=400):
+    item, who = crowd(n_items, 40, 5, rng)
+    level = rng.uniform(5, 95, n_items)
+    felt = level[item] + rng.normal(0, 4, 40)[who] + rng.normal(0, 9, len(item))
+    return [item, who, 0 * who, felt.round().clip(0, 100).astype(int)], level
+
+
+def test_a_slider_is_ordered_and_beats_the_median():
+    rows, level = slider(np.random.default_rng(0))
+    result = fit(rows)
+    assert result.summary["scale"] == "ordered" and "variants" not in result.summary
+    median = np.median(rows[3].reshape(-1, 5), 1)
+    assert np.abs(result.labels["label"] - level).mean() < np.abs(median - level).mean()
+    assert result.labels["confidence"].max() < 0.9
+
+
+def test_ratings_of_clear_and_contested_items_are_ordered():
+    rng = np.random.default_rng(0)
+    item, who = crowd(400, 30, 5, rng)
+    noise = np.where(rng.random(400) < 0.4, 1.6, 0.25)[item]
+    label = rng.normal(rng.uniform(0, 6, 400)[item], noise).round().clip(0, 6).astype(int)
+    assert fit([item, who, 0 * who, label]).summary["scale"] == "ordered"
+
+
+def test_a_long_scale_is_told_from_numbered_classes():
+    rng = np.random.default_rng(0)
+    (item, who, group, label), _ = slider(rng)
+    kinds = {
+        True: [label, 10 * (label / 10).round(), (2 * label - 100).clip(0)],  # heaped; mostly zero
+        False: [slipped(rng.integers(50, size=400)[item], 50, rate, rng) for rate in (0, 0.1, 0.6)],
+    }
+    for near, labels in kinds.items():
+        for own in labels:
+            assert fall_near_each_other(encode(table(np.stack([item, who, group, own], 1)))) == near
+
+
+def test_too_fine_a_slider_is_refused():
+    (item, who, group, label), _ = slider(np.random.default_rng(0))
+    with pytest.raises(nm.DataError, match="Round a slider"):
+        fit([item, who, group, 4 * label + who % 4])
+
+
+def test_strong_evidence_and_spam_free_a_rating_from_its_votes():
+    rows = [(item, who, "all", 3 + who) for item in range(3) for who in range(2)]
+    data = encode(table(rows)).in_order(range(5))
+    truth = np.array([[0, 0.6, 0.25, 0.15, 0], [0, 0.7, 0.25, 0.05, 0], [0, 0.6, 0.25, 0.15, 0]])
+    bounds = vote_ranges(data, p_spam=np.array([0, 0, 0, 0, 0, 0.9]))
+    assert labels_table(data, truth[:, None], None, None, True, bounds)["label"].tolist() == [
+        3,
+        1,
+        1,
+    ]
