@@ -96,7 +96,9 @@ class HierarchicalNutmeg(Model):
         self.lean_prior = simplex_prior("lean_prior", lean_prior, None)
 
     def variants(self, n_labels: int, ordered: bool) -> list[dict[str, Any]]:
-        scales = ["ordered", "unordered"] if ordered or n_labels <= 2 else ["unordered"]
+        scales = ["ordered", "unordered"] if ordered else ["unordered"]
+        if n_labels <= 2:  # the first wins a near tie, and here classes are the simpler story
+            scales = ["unordered", "ordered"]
         if self.scale not in ("auto", *scales):
             raise DataError(
                 "scale=ordered needs the order of the labels. Give it lowest first: order=[...] "
@@ -204,6 +206,6 @@ def _views(data: Block, competence: Tensor, lean: Tensor, style: Tensor, answers
 
     common, crowd = means(lean, SHRINK)
     variance = (means(lean**2, SHRINK)[1] - crowd**2).clamp(min=0)
-    error = (variance / (voices[:, None] + SHRINK)).sqrt()
+    error = (variance / (voices[:, None] - 1).clamp(min=1)).sqrt()
     styles = means(torch.eye(len(answers))[style], 1e-3)[0]
     return Views(torch.tensordot(styles, answers, 1), common, crowd, error)

@@ -124,6 +124,6 @@ def test_a_tree_is_exact(name, scale):
         typical = softmax(10 * np.log(shares), -1)
     else:
         variance = np.cov(grid[1][lean], aweights=voices.sum(0), ddof=0)
-        errors = np.sqrt(variance / (voices.sum(1) + 2))
+        errors = np.sqrt(variance / np.maximum(voices.sum(1) - 1, 1))
         typical = [medians(own, grid[0], error) for own, error in zip(shares, errors, strict=True)]
     close(probabilities(result.labels)[:2], np.einsum("gv,gvk->gk", severity, typical))
