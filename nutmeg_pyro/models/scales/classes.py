@@ -10,7 +10,7 @@ from torch import Tensor
 from nutmeg_pyro.language.distributions import Categorical
 from nutmeg_pyro.models.scales.base import LEAN_ODDS, SHARPNESS, Scale, Views, positive
 
-TYPICAL_ACCURACY = (0.95, 0.7)  # on a clear item, and on a doubtful one
+TYPICAL_ACCURACY = (0.95, 0.6)  # on a clear item, and on a doubtful one
 TILT = 1.5  # logits
 #: The tilts that can be told apart, by the most classes. Among many, a tilt hardly shows.
 TILT_SIZES = {2: (0.5, 1, 1.5, 2.2), 10: (1, -1), 20: (1,), math.inf: ()}
