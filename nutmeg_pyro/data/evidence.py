@@ -109,6 +109,8 @@ def _out_of_fold(
 ) -> np.ndarray:
     """Ridge regression at its best penalty. An item with a weight is left out of its own fit."""
     known, spread = weight > 0, values.std(0)
+    if known.sum() < 3 or not spread.any():
+        return np.zeros_like(target)
     values = values[:, spread > 0] / spread[spread > 0]
     values = values - np.average(values, 0, weight)
     root = np.sqrt(weight[known])[:, None]
@@ -118,7 +120,8 @@ def _out_of_fold(
 
     def left_out(penalty: float) -> np.ndarray:
         kept = singular**2 / (singular**2 + penalty)
-        leverage = (squares @ kept)[:, None]
+        # The second term is the intercept's. Without it, the centring gives an answer away.
+        leverage = (squares @ kept)[:, None] + root**2 / weight.sum()
         return (left @ (kept[:, None] * projected) - leverage * answers) / (1 - leverage)
 
     penalties = PENALTIES * max(values.shape[1], 1)
