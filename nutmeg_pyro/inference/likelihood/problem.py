@@ -189,6 +189,8 @@ class Problem:
         sources = np.split(order, counts.sum(1).cumsum())
         for n, own in enumerate(np.split(items, np.flatnonzero(np.diff(block)) + 1)):
             source, known = sources[n], self.known[own]
+            if self.program.named("profile"):  # so that messages pass through memory in order
+                source = source[(data.label[source] << 40 | data.annotator[source]).argsort()]
             place = np.zeros((n_cells, own[-1] - own[0] + 1), int)
             place[:, own - own[0]] = known.T.cumsum().reshape(n_cells, -1) - 1
             who = data.annotator[source]
