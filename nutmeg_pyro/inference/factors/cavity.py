@@ -39,7 +39,7 @@ class Cavity(Factor):
         #: The sum of the logs of each annotator's messages.
         self.totals = torch.zeros(len(data.annotators), len(program.profiles), dtype=self.precision)
         self.posterior: Tensor | None = None
-        self.share = 1.0
+        self.share, self.undamped = 1.0, 0  # the last counts steps
 
     def resume(self, earlier: Earlier) -> bool:
         old = earlier.beliefs.profiles
@@ -86,7 +86,8 @@ class Cavity(Factor):
         )
 
     def update(self, pace: Pace) -> None:
-        self.share = DAMPING * pace.rate
+        self.undamped -= 1
+        self.share = 1.0 if self.undamped > 0 else DAMPING * pace.rate
 
     def watched(self) -> list[Tensor]:
         # Scaled so that the mean change is a third of the share of the probability that moved.

@@ -14,14 +14,17 @@ from nutmeg_pyro.inference.factors.cavity import Cavity
 from nutmeg_pyro.inference.factors.conjugate import Conjugate
 from nutmeg_pyro.inference.factors.plan import Plan
 from nutmeg_pyro.inference.fit.starts import resumed_guess
-from nutmeg_pyro.inference.fit.stopping import Noisy, Steady, movement
-from nutmeg_pyro.inference.likelihood.marginal import marginal_log_likelihood, on_truth
+from nutmeg_pyro.inference.fit.stopping import SettledLabels, SmallSteps
+from nutmeg_pyro.inference.likelihood.marginal import marginal_log_likelihood, on_truth, probe
 from nutmeg_pyro.inference.likelihood.scores import Scores
 from nutmeg_pyro.inference.likelihood.table import AnswerTable
 from nutmeg_pyro.inference.posterior.beliefs import Beliefs
 from nutmeg_pyro.inference.posterior.earlier import Earlier
 from nutmeg_pyro.inference.program.execution import Values
 
+MAX_STEPS, MAX_NOISY_STEPS = 2000, 3000
+WINDOW, DECAY = 20, 3  # under noise, the rate falls whenever a window's gradients are only that
+WATCHED_BLOCKS = 4  # enough to see labels change, which costs half a step
 NEAR = 0.2  # the largest share of changed annotations that leaves a warm start near its end
 
 
@@ -53,30 +56,32 @@ class Loop:
         self.factors = list(dict.fromkeys(self.by_site.values()))
         self.cavity = next((f for f in self.factors if isinstance(f, Cavity)), None)
         self.noisy = any(factor.noisy for factor in self.factors)
-        self.exact = all(isinstance(factor, Conjugate) for factor in self.factors)
-        point = self.problem.model.point_estimates is True
-        self.rule = Noisy() if self.noisy else Steady(self.exact, point, len(self.problem.data))
-        self.history: list[float] = []
-        self.rate, self.streak, self.quiet = 1.0, -1, 0
-        self._watched: list[list[Tensor]] = []
+        self.all_conjugate = all(isinstance(factor, Conjugate) for factor in self.factors)
+        point, size = self.problem.model.point_estimates is True, len(self.problem.data)
+        self.small_steps, self.settled = SmallSteps(self.noisy, point, size), SettledLabels(size)
+        self.near = False  # it began beside an optimum, and so has no plateau to cross
+        self.history, self.rate, self.streak, self.converged = list[float](), 1.0, -1, False
 
     def evaluate(
-        self, guess: Tensor | None = None, centre: bool = False
+        self, guess: Tensor | None = None, watch: str | None = None, centre: bool = False
     ) -> tuple[float, list[Tensor]]:
-        """The objective, whose gradient stays with the factors, and each cell's posterior.
-
-        At the `centre` there is no sampling noise, and nothing is learned.
+        """The objective, whose gradient stays with the factors; and block by block, the posterior
+        of what to `watch`: "state" or "truth". At the `centre` there is no noise, and no learning.
         """
-        problem, cavity, values, cells = self.problem, self.cavity, Values(), list[Tensor]()
+        problem, cavity, values, seen = self.problem, self.cavity, Values(), list[Tensor]()
         total = sum((factor.supply(values, centre) for factor in self.factors), torch.zeros(()))
         scores = Scores(problem, values)
         table, (priors, profile_prior) = AnswerTable(scores), scores.shared.priors()
         if cavity:
             cavity.open(profile_prior)
-        for block in problem.blocks:
+        for n, block in enumerate(problem.blocks):
             evidence = table.evidence(block, cavity.send(block.rows) if cavity else ())
-            evidence.by_cell.register_hook(cells.append)
             extra = [] if guess is None else [on_truth(problem, block, guess)]
+            if watch == "state":
+                evidence.by_cell.register_hook(seen.append)
+            elif watch and n % math.ceil(len(problem.blocks) / WATCHED_BLOCKS) == 0:
+                extra.append(probe(problem.program, block, watch))
+                extra[-1][1].register_hook(seen.append)
             value = marginal_log_likelihood(scores, block, evidence.by_cell, extra)
             value = value * problem.program.weight
             value.backward()  # frees the block's graph, so memory does not grow with the data
@@ -86,58 +91,64 @@ class Loop:
         if not centre:
             priors = priors + cavity.close(profile_prior) if cavity else priors
             scores.backward(priors)
-        return (total + priors.detach()).item(), cells
+        return (total + priors.detach()).item(), seen
 
     def resume(self, earlier: Earlier) -> None:
         """Begin where an earlier fit ended, before the first step."""
         resumed = all([factor.resume(earlier) for factor in self.factors])  # noqa: C419
         self.guess = resumed_guess(self.problem, earlier, resumed)
         if resumed and earlier.summary.get("converged") and earlier.novelty < NEAR:
-            self.rule.near, self.rate = True, 1 / Noisy.DECAY if self.noisy else 1.0
+            self.near, self.rate = True, 1 / DECAY if self.noisy else 1.0
 
     def run(
         self, max_steps: int | None, tolerance: float | None, tick: Callable[[], object]
     ) -> Run:
         """Step until convergence or `max_steps` in all. It can be called again to go further."""
-        rule, history = self.rule, self.history
-        if not history and not self.noisy and self.guess is not None:
+        if not self.history and not self.noisy and self.guess is not None:
             self.evaluate(self.guess)
             self._update()
             self.guess = None  # it is as large as the result
-        step = self._noisy_step if self.noisy else self._steady_step
-        while len(history) < (max_steps or rule.max_steps) and self.quiet < rule.quiet_steps:
-            self._record(step(tolerance or rule.tolerance(len(history))))
+        step, most = (self._noisy_step, MAX_NOISY_STEPS) if self.noisy else (self._step, MAX_STEPS)
+        while len(self.history) < (max_steps or most) and not self.converged:
+            self._record(step(tolerance))
             tick()
         beliefs = Beliefs()
         for factor in self.factors:
             factor.conclude(beliefs)
-        objective = float(np.mean(history[-rule.window :]))
+        objective = float(np.mean(self.history[-WINDOW if self.noisy else -1 :]))
         methods = {name: factor.method for name, factor in self.by_site.items()}
-        return Run(beliefs, list(history), objective, self.quiet >= rule.quiet_steps, methods)
+        return Run(beliefs, list(self.history), objective, self.converged, methods)
 
-    def _steady_step(self, tolerance: float) -> float:
+    def _step(self, tolerance: float | None) -> float:
         """With Nesterov momentum, dropped whenever the objective falls."""
-        elbo, cells = self.evaluate()
-        last = self.history[-1] if self.history else -math.inf
-        if self.streak > 0 and not elbo >= last - 1e-12 * abs(last):
+        step, by_labels = len(self.history) + 1, not (self.all_conjugate or tolerance)
+        watch = "truth" if step == self.settled.due else None
+        elbo, seen = self.evaluate(watch=watch if by_labels else "state")
+        if self.streak > 0 and not elbo >= self.history[-1] - 1e-12 * abs(elbo):
             self.streak = -1
-            if self.exact:  # so the fall is the momentum's fault
+            if self.all_conjugate:  # so the fall is the momentum's fault
                 for factor in self.factors:
                     factor.retreat()
                 self.streak = 0
-                return last
-        still = self._movement(cells) < tolerance and not self._drifting()
-        self.quiet, self.streak = self.quiet + 1 if still else 0, self.streak + 1
+                return self.history[-1]
+        if not by_labels:
+            self.converged = self._is_still(seen, tolerance) and not self._drifting()
+        elif seen:
+            truth = torch.cat([own.flatten(0, -2) for own in seen], 1)
+            self.converged = self.settled.met(truth, elbo, step, self.near) and (
+                self.near or not self._drifting()
+            )
+        self.streak += 1
         self._update(self.streak / (self.streak + 3))
         return elbo
 
-    def _noisy_step(self, tolerance: float) -> float:
-        steps = len(self.history) + 1
-        elbo = self.evaluate(self.guess if steps <= Noisy.window // 2 else None)[0]
+    def _noisy_step(self, tolerance: float | None) -> float:
+        step = len(self.history) + 1
+        elbo = self.evaluate(self.guess if step <= WINDOW // 2 else None)[0]
         self._update()
-        if steps % Noisy.window == 0 and not self._drifting():
-            self.quiet = int(self._movement(self.evaluate(centre=True)[1]) < tolerance)
-            self.rate /= Noisy.DECAY
+        if step % WINDOW == 0 and not self._drifting():
+            self.converged = self._is_still(self.evaluate(watch="state", centre=True)[1], tolerance)
+            self.rate /= DECAY
         return elbo
 
     def _record(self, elbo: float) -> None:
@@ -150,7 +161,8 @@ class Loop:
     def _drifting(self) -> bool:
         return any([factor.drifting() for factor in self.factors])  # noqa: C419  (each one resets)
 
-    def _movement(self, cells: list[Tensor]) -> float:
+    def _is_still(self, cells: list[Tensor], tolerance: float | None) -> bool:
         now = [cells, *([values] for factor in self.factors for values in factor.watched())]
-        before, self._watched = self._watched, now
-        return movement(before, now)
+        return self.small_steps.met(
+            now, tolerance or self.small_steps.tolerance(len(self.history), self.near)
+        )

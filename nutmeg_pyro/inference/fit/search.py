@@ -27,6 +27,7 @@ from nutmeg_pyro.language.model import Model
 RACE_STEPS = 12  # after which variants are compared
 VARIANT_MARGIN = 0.005  # a later variant must lower the loss by this share
 PILOT = 50_000  # annotations
+UNDAMPED_STEPS = 3  # after the pilot, since the first messages rest on its few answers
 RECONSIDER = 1.5  # a warm start compares variants again once the data have grown by this factor
 RESTART_MARGIN = 0.5  # nats: a smaller gain is no reason to leave the start from the votes
 SWAP_MARGIN = 1e-4  # as a share of the objective, and at least 1
@@ -176,6 +177,9 @@ class _Search:
         loop = Loop(plans[kept], None)
         for factor in loop.factors:
             factor.resume(pilot)
+        loop.near = True
+        assert loop.cavity is not None
+        loop.cavity.undamped = UNDAMPED_STEPS
         return kept, loop, losses
 
     def restarted(self, plan: Plan, first: Run) -> tuple[Run, list[float]]:

@@ -1,58 +1,67 @@
-"""When a fit has converged: `Steady` without sampling noise, and `Noisy` with it."""
+"""When a fit has converged."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 
 @dataclass
-class Steady:
-    """Several steps in a row must be small, since momentum can pass slowly through a turn."""
+class SmallSteps:
+    """The cells' and annotators' probabilities hardly change from one look to the next."""
 
-    exact: bool  # every step is coordinate ascent
+    noisy: bool  # some factor draws its values
     point: bool  # every site is a point estimate
     n_annotations: int
-    near: bool = False  # the fit began beside an optimum, and so has no plateau to cross
+    quiet: int = 0
+    before: list[list[Tensor]] = field(default_factory=list)
 
-    max_steps, window, quiet_steps = 2000, 1, 3
-    INEXACT, POSTERIORS, POINTS, LEAST = 1e-3, 2.5e-3, 2.5e-4, 1e-8
+    IN_A_ROW = 3  # since momentum can pass slowly through a turn
+    NOISY, POSTERIORS, POINTS, LEAST = 2e-3, 2.5e-3, 2.5e-4, 1e-8
     NEAR_POSTERIORS, NEAR_POINTS, SMALL_DATA = 3e-4, 1e-4, 50_000
 
-    def tolerance(self, steps: int) -> float:
+    def tolerance(self, steps: int, near: bool) -> float:
         """The longer a fit has taken, the further a small step leaves it from its limit.
 
         Point estimates and small data have longer plateaus, and are cheap to settle further.
         """
-        if not self.exact:
-            return self.INEXACT
         size = min(self.n_annotations / self.SMALL_DATA, 1)
         far = (self.POINTS if self.point else self.POSTERIORS) / max(steps, 1) * size**2
-        near = self.NEAR_POINTS if self.point else self.NEAR_POSTERIORS
-        return max(far, self.near * near, self.LEAST)
+        close = self.NEAR_POINTS if self.point else self.NEAR_POSTERIORS
+        return self.NOISY if self.noisy else max(far, near * close, self.LEAST)
+
+    def met(self, now: list[list[Tensor]], tolerance: float) -> bool:
+        """Each list of `now` has its own mean absolute change, and the largest counts."""
+        before, self.before, moved = self.before, now, [torch.zeros(())]
+        for old, new in zip(before, now, strict=False):
+            total = sum(torch.dist(a, b, p=1).double() for a, b in zip(old, new, strict=True))
+            moved.append(total / sum(values.numel() for values in new))  # type: ignore[arg-type]
+        small = before and torch.stack(moved).max().item() < tolerance
+        self.quiet = self.quiet + 1 if small else 0
+        return self.quiet >= (1 if self.noisy else self.IN_A_ROW)
 
 
 @dataclass
-class Noisy:
-    """Whenever a window's gradients are only noise, the rate falls and the states are compared."""
+class SettledLabels:
+    """Over the last fifth of the fit, hardly a label has changed and the objective is flat.
 
-    near: bool = False
+    It serves fits that creep along ridges, where no size of step says that the answers are final.
+    """
 
-    max_steps, window, quiet_steps = 3000, 20, 1
-    DECAY, TOLERANCE = 3, 2e-3
+    n_annotations: int
+    due: int = 2  # the step of the next look
+    before: tuple[Tensor, float, int] | None = None
 
-    def tolerance(self, steps: int) -> float:
-        return self.TOLERANCE
+    CHANGED, TIE = 0.003, 1e-6  # as a share of the labels; and a lead that is only rounding
+    GAIN, SMALL_DATA, MOST_GAIN = 0.1, 10_000, 5e-4  # nats per step; the last, per annotation too
 
-
-def movement(before: list[list[Tensor]], now: list[list[Tensor]]) -> float:
-    """The largest mean absolute change in any of these lists of probabilities."""
-    if len(before) != len(now):
-        return math.inf
-    moved = [
-        sum(torch.dist(a, b, p=1).double() for a, b in zip(old, new, strict=True))
-        / max(sum(values.numel() for values in new), 1)
-        for old, new in zip(before, now, strict=True)
-    ]
-    return torch.stack(moved).max().item()  # type: ignore[arg-type]
+    def met(self, truth: Tensor, objective: float, step: int, near: bool) -> bool:
+        """`truth` is labels × cells."""
+        before, self.before = self.before, (truth.T.contiguous().argmax(1)[None], objective, step)
+        self.due = step + max(step // 4, 1 if near else 2)
+        if before is None:
+            return False
+        changed = (truth.gather(0, before[0]) < truth.amax(0) - self.TIE).double().mean().item()
+        size = max(self.n_annotations / self.SMALL_DATA, 1)
+        flat = min(self.GAIN * size**2, max(self.MOST_GAIN * self.n_annotations, self.GAIN))
+        return changed < self.CHANGED and abs(objective - before[1]) < flat * (step - before[2])

@@ -77,6 +77,9 @@ class Batch:
     def cells(self) -> Units:
         return self.units[max(self.units)]
 
+    def part(self, level: Level) -> Units | Rows:
+        return self.rows if level == Level.ANNOTATION else self.units[level]
+
 
 def partition(cost: np.ndarray, device: str) -> np.ndarray:
     """The block of each item, given the entries that each needs. Blocks are of even cost."""

@@ -12,6 +12,7 @@ from nutmeg_pyro.inference.likelihood.blocks import Batch, Units
 from nutmeg_pyro.inference.likelihood.problem import Problem
 from nutmeg_pyro.inference.likelihood.scores import Scores
 from nutmeg_pyro.inference.likelihood.table import sum_by
+from nutmeg_pyro.inference.program.sites import Program
 from nutmeg_pyro.language.block import Level
 from nutmeg_pyro.language.distributions import TINY, Categorical
 
@@ -43,6 +44,15 @@ def on_truth(problem: Problem, block: Batch, weights: Tensor) -> tuple[Level, Te
     level = problem.program.sites["truth"].level
     own = weights.flatten(0, 1)[block.units[level].position].T.contiguous()
     return level, problem.program.along("truth", own)
+
+
+def probe(program: Program, block: Batch, *latents: str) -> tuple[Level, Tensor]:
+    """An extra score of zeros, whose gradient is these latents' joint posterior."""
+    level = program.sites[latents[0]].level
+    shape = [1] * (len(program.named("discrete")) + 1) + [len(block.part(level))]
+    for name in latents:
+        shape[program.sites[name].axis] = program.count([name])
+    return level, torch.zeros(()).expand(shape).requires_grad_()
 
 
 def _sum_out_cells(scores: Scores, cells: Units, terms: list[Tensor]) -> Tensor:

@@ -49,7 +49,9 @@ class Scores:
                 guess = run.score(name).log_softmax(site.axis)
                 shape = *table.shape[:-1], len(units.runs) // 2
                 table = torch.cat([table.expand(shape), guess.expand(shape)], -1)
-            self._tables[key] = self.hold(table)
+            # What no answer depends on can learn from gold labels, but not from a guess.
+            idle = self.problem.gold is None and not self.program.has_children(name)
+            self._tables[key] = table.detach() if idle else self.hold(table)
         return self._tables[key]
 
     def varying(self, units: Units) -> dict[str, Tensor]:

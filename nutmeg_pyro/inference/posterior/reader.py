@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from nutmeg_pyro.inference.likelihood.blocks import Batch
-from nutmeg_pyro.inference.likelihood.marginal import by_run, marginal_log_likelihood
+from nutmeg_pyro.inference.likelihood.marginal import by_run, marginal_log_likelihood, probe
 from nutmeg_pyro.inference.likelihood.messages import Messages, cavities, floored
 from nutmeg_pyro.inference.likelihood.problem import Problem
 from nutmeg_pyro.inference.likelihood.scores import Scores, derived
@@ -44,7 +44,7 @@ class Reader:
         for table in self.tables():
             probes = {n: self._probe(table.scores, block, n, joint) for n in names if n != LOSS}
             evidence = self.observe(table, block, messages, [p[1:] for p in probes.values()])
-            found: dict[str, Any] = {name: probe[0].grad for name, probe in probes.items()}
+            found: dict[str, Any] = {name: own[0].grad for name, own in probes.items()}
             if LOSS in names:
                 found[LOSS] = evidence.inverse().sum(0)
             totals = {n: totals[n] + own if count else own for n, own in found.items()}
@@ -80,14 +80,11 @@ class Reader:
         self, scores: Scores, block: Batch, name: str, joint: Collection[str]
     ) -> tuple[Tensor, Level, Tensor]:
         """The leaf, and the score that it adds at its level."""
-        program, site = scores.program, scores.program.sites[name]
-        part = block.rows if site.level == Level.ANNOTATION else block.units[site.level]
+        site = scores.program.sites[name]
         if site.kind == "discrete":
-            shape = [1] * (len(program.named("discrete")) + 1) + [len(part)]
-            for latent in (name, *joint):
-                shape[program.sites[latent].axis] = program.count([latent])
-            leaf = torch.zeros(()).expand(shape).requires_grad_()
-            return leaf, site.level, leaf
+            level, leaf = probe(scores.program, block, name, *joint)
+            return leaf, level, leaf
+        part = block.part(site.level)
         shared = site.level != Level.ANNOTATION and "item" not in site.reads
         value = derived(scores.shared if shared else scores.execute(part), name)
         leaf = torch.zeros(()).expand(len(value), *[1] * (value.dim() - 2), len(part))

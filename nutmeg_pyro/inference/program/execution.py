@@ -68,7 +68,7 @@ class Execution(Messenger):
         self.until, self.draw, self.given = until, draw, dict(given or {})
         self.nodes: dict[str, Message] = {}
         self.averages: list[Tensor] = []
-        self._known_averages = averages
+        self._known_averages, self._means = averages, None
         profiles = program.profiles if profiles is None else profiles
         for name, column in zip(program.named("profile"), profiles.unbind(1), strict=True):
             value = program.sites[name].value[column.view(len(column), -1)]
@@ -152,7 +152,8 @@ class Execution(Messenger):
                 self.block.n_annotators, len(values)
             )
         if values.shape[1] == 1:
-            return torch.tensordot(mean(weights).double(), values[:, 0], 1)
+            self._means = mean(weights).double() if self._means is None else self._means
+            return torch.tensordot(self._means, values[:, 0], 1)
         return mean(torch.einsum("ap,pa...->a...", weights.double(), values))
 
     def priors(self) -> tuple[Tensor, Tensor]:

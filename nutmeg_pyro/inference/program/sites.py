@@ -113,6 +113,9 @@ class Program:
         """Whether annotators' answers differ other than through their profiles and the item."""
         return bool(set(self.readers("annotator", "subpopulation")) - set(self.readers("item")))
 
+    def has_children(self, name: str) -> bool:
+        return any(name in site.parents for site in self.sites.values())
+
     def varies(self, name: str) -> bool:
         """Whether a site of items or cells must be scored for each, and not from one table."""
         site = self.sites[name]
