@@ -1,15 +1,17 @@
 """Time the aggregators and their peers on the same data, each in a fresh process.
 
-.venv/bin/python scripts/benchmark.py [peers] [scale] [shapes] [--device cuda]
+.venv/bin/python scripts/benchmark.py [peers] [scale] [shapes] [--device cuda] [--released FOLDER]
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import venv
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,39 +24,41 @@ SCRIPTS = Path(__file__).resolve().parent
 PEERS = ["crowd-kit==1.4.2", "cy-nutmeg==0.1.4", "pandas<3", "pyarrow"]
 OURS = ["Mace", "DawidSkene", "Nutmeg", "CoupledNutmeg", "HierarchicalNutmeg"]
 
-#: A name, the data, and who runs on it.
+#: A note, the data, and who runs on it.
 Case = tuple[str, Simulation, list[str]]
 
 
-def standard(annotations: int, **options: object) -> Simulation:
+def standard(annotations: float, **options: object) -> Simulation:
     """Five annotations per item and fifty per annotator."""
-    return nm.simulate(n_items=annotations // 5, n_annotators=annotations // 50, **options)
+    return nm.simulate(n_items=int(annotations / 5), n_annotators=int(annotations / 50), **options)
 
 
-def peers() -> Iterator[Case]:
-    yield "50,000", standard(50_000), ["Nutmeg", "cy-nutmeg"]
+def peers(size: float) -> Iterator[Case]:
+    yield "", standard(50_000 * size), ["Nutmeg", "cy-nutmeg"]
     theirs = ["crowd-kit MACE", "crowd-kit DawidSkene", "cy-nutmeg"]
-    yield "1,000,000", standard(1_000_000), [*OURS, *theirs]
+    yield "", standard(1_000_000 * size), [*OURS, *theirs]
 
 
-def scale() -> Iterator[Case]:
-    for size in (1_000_000, 10_000_000):
-        yield f"{size:,}", standard(size), OURS
+def scale(size: float) -> Iterator[Case]:
+    for annotations in (1_000_000, 10_000_000):
+        yield "", standard(annotations * size), OURS
 
 
-def shapes() -> Iterator[Case]:
-    plain, rng = standard(1_000_000), np.random.default_rng(0)
+def shapes(size: float) -> Iterator[Case]:
+    plain, rng = standard(1_000_000 * size), np.random.default_rng(0)
     people = plain.annotators[["annotator", "subpopulation"]]
     controls = [
-        people.sample(5000, random_state=rng).assign(item=-1 - n, label=rng.random(5000) < 0.9)
+        people.sample(frac=0.25, random_state=rng).assign(
+            item=-1 - n, label=lambda f: rng.random(len(f)) < 0.9
+        )
         for n in range(20)
     ]
     frame = pd.concat([plain.annotations, *controls], ignore_index=True).astype({"label": int})
     models = ["Nutmeg", "CoupledNutmeg"]
-    yield "1,000,000", plain, models
-    yield "1,000,000 + 20 × 5,000", Simulation(frame, plain.truth, plain.annotators), models
-    many = standard(100_000, n_labels=50, shares=[1 / 30] * 30)
-    yield "100,000; 50 labels, 30 groups", many, [*models, "HierarchicalNutmeg"]
+    yield "", plain, models
+    yield "; 20 crowded items", Simulation(frame, plain.truth, plain.annotators), models
+    many = standard(100_000 * size, n_labels=50, shares=[1 / 30] * 30)
+    yield "; 50 labels, 30 groups", many, [*models, "HierarchicalNutmeg"]
 
 
 SUITES = {suite.__name__: suite for suite in (peers, scale, shapes)}
@@ -68,9 +72,12 @@ def peers_python(folder: Path) -> Path:
     return python
 
 
-def measure(python: str | Path, name: str, folder: Path, device: str) -> dict[str, float]:
+def measure(
+    python: str | Path, tree: Path, name: str, folder: Path, device: str
+) -> dict[str, float]:
     command = [python, SCRIPTS / "contender.py", name, folder, device]
-    return json.loads(subprocess.check_output(command).splitlines()[-1])
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(tree)})
+    return json.loads(output.splitlines()[-1])
 
 
 def accuracy(labels: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
@@ -86,25 +93,30 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
     parser.add_argument("--only", nargs="+", help="aggregators to keep")
     parser.add_argument("--peers", type=Path, default=SCRIPTS.parent / ".venv-peers")
+    parser.add_argument("--released", type=Path, help="another checkout, to run in turn with ours")
+    parser.add_argument("--size", type=float, default=1.0, help="a factor on every case's size")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {min(unknown)!r}; choose from {', '.join(SUITES)}")
-    theirs = peers_python(options.peers) if "peers" in options.suites else sys.executable
+    wanted = "peers" in options.suites and set(options.only or ["all"]) - set(OURS)
+    theirs = peers_python(options.peers) if wanted else sys.executable
+    trees = {"": SCRIPTS.parent} | ({" (released)": options.released} if options.released else {})
 
     for suite in options.suites:
         rows = []
-        for case, drawn, names in SUITES[suite]():
+        for note, drawn, names in SUITES[suite](options.size):
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)
                 drawn.annotations.to_parquet(folder / "annotations.parquet")
                 # Contenders take turns, so that a slow spell of the machine touches them all.
-                for name in names * options.repeats:
-                    if name not in (options.only or names):
+                for name, (suffix, tree) in product(names * options.repeats, trees.items()):
+                    if name not in (options.only or names) or (suffix and name not in OURS):
                         continue
-                    python = sys.executable if name in nm.__all__ else theirs
-                    row = measure(python, name, folder, options.device)
+                    python = sys.executable if name in OURS else theirs
+                    row = measure(python, tree, name, folder, options.device)
                     row |= accuracy(pd.read_parquet(folder / "labels.parquet"), drawn.truth)
-                    rows.append({"annotations": case, "aggregator": name, **row})
+                    case = f"{len(drawn.annotations):,}{note}"
+                    rows.append({"annotations": case, "aggregator": name + suffix, **row})
                     print(rows[-1], file=sys.stderr, flush=True)
         table = pd.DataFrame(rows).groupby(["annotations", "aggregator"], sort=False).median()
         print(f"\n{suite} on {options.device}\n{table.round(3).to_string()}", flush=True)

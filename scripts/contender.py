@@ -59,9 +59,10 @@ def main(name: str, folder: str, device: str) -> None:
         run, tidy = cy_nutmeg() if name == "cy-nutmeg" else ours(name, device)
     frame = pd.read_parquet(Path(folder) / "annotations.parquet")
     frame = frame.rename(columns={"item": "task", "annotator": "worker"})
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     result = run(frame)
-    measures = {"seconds": time.perf_counter() - start, "peak_gb": peak_gigabytes()}
+    measures = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu}
+    measures["peak_gb"] = peak_gigabytes()
     if "torch" in sys.modules and (cuda := sys.modules["torch"].cuda).is_initialized():
         measures["gpu_peak_gb"] = cuda.max_memory_allocated() / 1e9
     tidy(result).to_parquet(Path(folder) / "labels.parquet")

@@ -1,11 +1,14 @@
 """Each layer imports only those before it, and keeps to its own business."""
 
 import ast
+import graphlib
+import importlib
 import re
 
 import pytest
 
 import nutmeg_pyro as nm
+from nutmeg_pyro import moved
 from tests.support import ROOT
 
 PACKAGE = ROOT / "nutmeg_pyro"
@@ -69,3 +72,52 @@ def test_a_layer_knows_nothing_of(own, stranger):
 def test_private_knowledge_stays_at_home(pattern, home):
     found = [path.as_posix() for path, source in SOURCES.items() if re.search(pattern, source)]
     assert [path for path in found if not path.startswith(home)] == []
+
+
+def test_other_layers_use_only_the_engines_front_door():
+    inside = [
+        (str(path), name)
+        for path, source in SOURCES.items()
+        for name in imports(source)
+        if layer(path) != "inference" and re.match(r"nutmeg_pyro\.inference\.\w+\.", name)
+    ]
+    assert inside == []
+
+
+def test_the_engine_has_no_import_circle():
+    order = ["runtime", "program", "likelihood", "posterior", "factors", "fit", "stock"]
+    graph = {
+        ".".join(("nutmeg_pyro", *path.with_suffix("").parts)): {
+            name.rpartition(".")[0]
+            for name in imports(source)
+            if name.startswith("nutmeg_pyro.inference.")
+        }
+        for path, source in SOURCES.items()
+        if layer(path) == "inference" and path.name != "__init__.py"
+    }
+    graphlib.TopologicalSorter(graph).prepare()
+    upward = {
+        (module, other)
+        for module, others in graph.items()
+        for other in others
+        if order.index(other.split(".")[2]) > order.index(module.split(".")[2])
+    }
+    assert upward == {("nutmeg_pyro.inference.fit.search", "nutmeg_pyro.inference.stock")}
+
+
+def test_nothing_in_pyro_is_patched():
+    for path, source in SOURCES.items():
+        names = {name.rpartition(".")[2] for name in imports(source) if name.startswith("pyro")}
+        patched = [
+            ast.unparse(node)
+            for node in ast.walk(ast.parse(source))
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        ]
+        assert not [own for own in patched if own.split(".")[0] in names], path
+
+
+@pytest.mark.parametrize("old", moved.MOVED)
+def test_a_moved_module_serves_its_successors_names(old):
+    module = importlib.import_module(f"nutmeg_pyro.{old}")
+    assert module.__all__ and all(hasattr(module, name) for name in module.__all__)
+    assert not hasattr(module, "absent")

@@ -20,10 +20,14 @@ Glossary:
     evidence  the log-likelihood of a cell's annotations in each state
     message   what one annotation says about its annotator's profile
     cavity    the annotator's posterior without that message
+    factor    the posterior of one site, which supplies its value in each step
     guess     log-weights on the truth, which steer the first steps
     probe     a zero added to a score, whose gradient is a posterior
 """
 
+# ruff: noqa: F401
+from nutmeg_pyro.inference.factors.base import Factor
+from nutmeg_pyro.inference.factors.gradient import Climbing
 from nutmeg_pyro.inference.factors.plan import Plan, obstacles
 from nutmeg_pyro.inference.fit.loop import Loop
 from nutmeg_pyro.inference.fit.search import Settings, Solution, solve
@@ -44,10 +48,3 @@ from nutmeg_pyro.inference.program.execution import Values
 from nutmeg_pyro.inference.program.sites import Program, Site
 from nutmeg_pyro.inference.runtime import CPU, isolated, resolve_device
 from nutmeg_pyro.language.block import Level
-
-__all__ = [
-    "CPU", "INTERVAL", "KEPT_DRAWS", "LOSS", "Beliefs", "Earlier", "Level", "Loop", "Padded",
-    "Plan", "Problem", "Program", "Settings", "Site", "Solution", "Summary", "Values", "answers",
-    "extra_agreement", "isolated", "leave_one_out_loss", "marginals", "mean_loss", "obstacles",
-    "population_of", "prior_agreement", "replicates", "resolve_device", "solve",
-]  # fmt: skip

@@ -14,6 +14,7 @@ from pyro.ops.indexing import Vindex
 from torch import Tensor
 
 from nutmeg_pyro.errors import DataError
+from nutmeg_pyro.inference.factors.optimisers import BETAS
 from nutmeg_pyro.inference.factors.plan import Plan
 from nutmeg_pyro.inference.fit.loop import Run, finite
 from nutmeg_pyro.inference.fit.starts import resumed_guess
@@ -38,37 +39,29 @@ class Stock:
                 f"inference=pyro cannot sum out {names[0]!r}, a discrete latent per annotator, "
                 "which ties all items together. Set inference=auto, or use Nutmeg."
             )
-        self.block, self.story = (
-            Padded(self.problem, MAX_ENTRIES),
-            placed(plan.problem.model, torch.get_default_device()),
-        )
+        self.block = Padded(self.problem, MAX_ENTRIES)
+        story = placed(plan.problem.model, torch.get_default_device())  # its modules are trained
+        self.enumerated = poutine.trace(config_enumerate(story.__call__))
+        latents, points = program.named("continuous"), self.problem.point_estimates
+        kinds = {name: AutoDelta if name in points else AutoNormal for name in latents}
         self.guide = AutoGuideList(self.model)
-        points = self.problem.point_estimates
-        self.methods = {
-            n: "AutoDelta" if n in points else "AutoNormal" for n in program.named("continuous")
-        }
-        for kind in (AutoNormal, AutoDelta):
-            if own := [name for name, method in self.methods.items() if method == kind.__name__]:
-                self.guide.append(
-                    kind(poutine.block(self.model, expose=own), init_loc_fn=init_to_mean)
-                )
-        self.methods |= dict.fromkeys(program.parameters, "parameter")
-        decay = {
+        for kind in dict.fromkeys(kinds.values()):
+            own = poutine.block(self.model, expose=[name for name in kinds if kinds[name] is kind])
+            self.guide.append(kind(own, init_loc_fn=init_to_mean))
+        adam = {
             "optimizer": torch.optim.Adam,
-            "optim_args": {"lr": plan.learning_rate, "betas": (0.8, 0.95)},
+            "optim_args": {"lr": plan.learning_rate, "betas": BETAS},
         }
-        self.optimiser = pyro.optim.ExponentialLR(decay | {"gamma": 1 / DECAY})
+        self.optimiser = pyro.optim.ExponentialLR(adam | {"gamma": 1 / DECAY})
         self.elbo = TraceEnum_ELBO(max_plate_nesting=3)
+        self.methods = {name: kind.__name__ for name, kind in kinds.items()}
+        self.methods |= dict.fromkeys(program.parameters, "parameter")
         self.history, self.decays, self.parameters = list[float](), 0, None
 
     def model(self, guess: Tensor | None = None) -> None:
         """The user's model with its discrete latents enumerated, and what is known of `truth`."""
         block, gold = self.block, self.problem.gold
-        truth = (
-            poutine.trace(config_enumerate(self.story.__call__))
-            .get_trace(block)
-            .nodes["truth"]["value"]
-        )
+        truth = self.enumerated.get_trace(block).nodes["truth"]["value"]
         with block.items, nullcontext() if self.problem.program.pooled else block.subpopulations:
             if guess is not None:
                 pyro.factor("(guess)", Vindex(guess.transpose(0, 1))[..., truth.long()])
@@ -92,15 +85,12 @@ class Stock:
                         self.decays += 1
                 tick()
             beliefs = self._beliefs()
-        return Run(
-            beliefs, list(elbo), float(np.mean(elbo[-WINDOW:])), self.decays > DECAYS, self.methods
-        )
+        objective = float(np.mean(elbo[-WINDOW:]))
+        return Run(beliefs, list(elbo), objective, self.decays > DECAYS, self.methods)
 
     @torch.no_grad()
     def _beliefs(self) -> Beliefs:
-        samples = [
-            self.guide() for _ in range(DRAWS if "AutoNormal" in self.methods.values() else 1)
-        ]
+        samples = [self.guide() for _ in range(DRAWS)]
         draws = {name: pyro.param(name).clone()[None] for name in self.problem.program.parameters}
         for name in samples[0]:
             some = samples if self.methods[name] == "AutoNormal" else samples[:1]

@@ -19,6 +19,8 @@ class Model:
 
     #: Fit the continuous latents, or those named, at their posterior mode.
     point_estimates: ClassVar[bool | Collection[str]] = False
+    #: Subclasses of `inference.Factor` by site, in place of those that the engine would choose.
+    posterior_factors: ClassVar[Mapping[str, type]] = {}
     #: Labels must lie on a scale; `order` gives it when they are not numbers.
     ordinal: ClassVar[bool] = False
     order: Sequence[Any] | None = None

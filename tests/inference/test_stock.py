@@ -30,23 +30,23 @@ def test_the_objective_and_its_gradients_are_pyros(model, small, monkeypatch):
         plan = Plan(problem, dict.fromkeys(program.sites, "to compare gradients"), 0.2)
         loop, oracle = Loop(plan, None), stock.Stock(plan, None)
         for name in program.named("continuous"):
-            loop.by_site[name].loc += 0.5 * torch.randn(loop.by_site[name].loc.shape)
+            loop.by_site[name].free.data += 0.5 * torch.randn(loop.by_site[name].free.shape)
         guess = torch.randn(len(data.items), problem.n_groups, 3)
         if not program.pooled:
             guess[~problem.known[:-1]] = 0
         objective = loop.evaluate(guess)[0]
 
-        leaves = {
-            n: loop.by_site[n].leaf.detach().requires_grad_() for n in program.named("continuous")
-        }
+        points = {name: loop.by_site[name] for name in program.named("continuous")}
+        leaves = {name: point.free.detach().requires_grad_() for name, point in points.items()}
+        values = {name: point.transform(leaves[name]) for name, point in points.items()}
         loss = oracle.elbo.differentiable_loss(
-            poutine.condition(oracle.model, leaves), lambda _: None, guess
+            poutine.condition(oracle.model, values), lambda _: None, guess
         )
         loss.backward()
         leaves |= {name: pyro.param(name).unconstrained() for name in program.parameters}
     assert objective == pytest.approx(-loss.item(), rel=1e-10)
     for name, leaf in leaves.items():
-        np.testing.assert_allclose(loop.by_site[name].leaf.grad, -leaf.grad, rtol=1e-7, atol=1e-9)
+        np.testing.assert_allclose(loop.by_site[name].free.grad, -leaf.grad, rtol=1e-7, atol=1e-9)
 
 
 def test_pyro_enumerates_truth_and_spam_and_agrees_with_the_natural_step(

@@ -1,5 +1,7 @@
 """Sites that climb the gradient, alone and beside conjugate ones."""
 
+from typing import ClassVar
+
 import numpy as np
 import pyro
 import pyro.distributions as dist
@@ -8,6 +10,7 @@ import torch
 from pyro import sample
 
 import nutmeg_pyro as nm
+from tests.models.own_models import documented
 from tests.support import table
 
 
@@ -78,3 +81,22 @@ def test_local_latents_line_up_with_their_ids_and_ignore_padding(modes, monkeypa
         np.testing.assert_allclose(found["mean"], value(found) / 2, atol=0.05)
         assert modes or found["sd"].mean() == pytest.approx(0.5**0.5, abs=0.05)
     assert latents["cell"]["mean"].isna().sum() == 1  # the cell that nobody annotated
+
+
+def test_the_documented_factor_finds_a_known_posterior(small):
+    class Counted(nm.Mace):
+        posterior_factors: ClassVar = {"rate": documented("gamma", "GammaFactor")}
+
+        def __call__(self, data):
+            super().__call__(data)
+            rate = sample("rate", dist.Gamma(2.0, 1.0))
+            sample("count", dist.Poisson(3 * rate), obs=torch.tensor(7.0))
+
+    result = nm.fit(Counted(), small.annotations, tolerance=1e-4)
+    assert result.summary["sites"] == {
+        "competence": "conjugate",
+        "spam": "conjugate",
+        "rate": "Gamma",
+    }
+    found = result.latents["rate"].iloc[0]  # against Gamma(9, 4)
+    assert (found["mean"], found["sd"]) == pytest.approx((9 / 4, 3 / 4), rel=0.2)

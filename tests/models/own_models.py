@@ -12,7 +12,8 @@ import nutmeg_pyro as nm
 from tests.support import ROOT
 
 PAGE = (ROOT / "docs" / "extending.md").read_text("utf-8")
-PRINTED = dict(re.findall(r"Save it as `(\w+)\.py`:\s+```python\n(.*?)```", PAGE, re.S))
+PAGES = PAGE + (ROOT / "docs" / "inference.md").read_text("utf-8")
+PRINTED = dict(re.findall(r"Save it as `(\w+)\.py`:\s+```python\n(.*?)```", PAGES, re.S))
 
 
 def documented(module, name):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from nutmeg_pyro.inference.factors.optimisers import Optimiser
+from nutmeg_pyro.inference.likelihood.problem import Problem
 from nutmeg_pyro.inference.posterior.beliefs import Beliefs
 from nutmeg_pyro.inference.posterior.earlier import Earlier
 from nutmeg_pyro.inference.program.execution import Values
@@ -17,28 +19,32 @@ class Pace:
 
 
 class Factor:
-    """The posterior of one site. Each step calls `supply`, and `update` once gradients are in."""
+    """The posterior of one site. A step calls `supply`, differentiates, and calls `update`."""
 
-    #: How the run describes it.
-    method: str
-    #: Whether its values are random draws.
-    noisy = False
+    method: str  # what `summary["sites"]` calls it
+    noisy = False  # whether it supplies random draws
 
-    def resume(self, earlier: Earlier) -> bool:
-        """Begin where an earlier fit ended, and say whether that could be done."""
-        return False
+    def __init__(self, name: str, problem: Problem, optimiser: Optimiser) -> None:
+        self.name, self.problem, self.optimiser = name, problem, optimiser
 
     def supply(self, values: Values, centre: bool = False) -> Tensor | float:
-        """Put a leaf tensor in `values.latents`, and return this site's own part of the objective.
+        """Set `values.latents[name]`, and return this site's own part of the objective.
 
-        The engine scores the prior at a plain value, so that part is just the entropy. At the
-        `centre`, give a value without sampling noise; no update follows.
+        The engine adds the log-likelihood and log prior at that value, so the own part of a draw
+        is its entropy. All three are differentiated. At the `centre`, supply no sampling noise.
         """
         raise NotImplementedError
 
     def update(self, pace: Pace) -> None:
-        """Take a step, from the objective's gradient in that leaf's `.grad`."""
         raise NotImplementedError
+
+    def conclude(self, beliefs: Beliefs) -> None:
+        """Set `beliefs.draws[name]` to a few hundred rows of draws, or to one point estimate."""
+        raise NotImplementedError
+
+    def resume(self, earlier: Earlier) -> bool:
+        """Begin where an earlier fit ended, and say whether that could be done."""
+        return False
 
     def retreat(self) -> None:
         """Take back the last step's momentum."""
@@ -50,7 +56,3 @@ class Factor:
     def drifting(self) -> bool:
         """Whether the gradient has kept pointing one way since this was last asked."""
         return False
-
-    def conclude(self, beliefs: Beliefs) -> None:
-        """Record the posterior. `beliefs.draws[name]`, with a draw per row, suits any family."""
-        raise NotImplementedError

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 
 from nutmeg_pyro.inference.factors.base import Factor, Pace
+from nutmeg_pyro.inference.factors.optimisers import Optimiser
+from nutmeg_pyro.inference.likelihood.problem import Problem
 from nutmeg_pyro.inference.posterior.beliefs import Beliefs, last_sum, log_tables
 from nutmeg_pyro.inference.posterior.earlier import Earlier
 from nutmeg_pyro.inference.program.conjugacy import concentration_of
 from nutmeg_pyro.inference.program.execution import Values
-from nutmeg_pyro.inference.program.sites import Site
 from nutmeg_pyro.language.tables import Table
 
 MOST_MOMENTUM = 1.0  # in log counts
@@ -17,10 +18,11 @@ MOST_MOMENTUM = 1.0  # in log counts
 class Conjugate(Factor):
     """A Beta or Dirichlet posterior, or its mode."""
 
-    def __init__(self, name: str, site: Site, point: bool) -> None:
-        self.name, self.site, self.point = name, site, point
-        self.method = "conjugate mode" if point else "conjugate"
-        prior = concentration_of(site.fn)
+    def __init__(self, name: str, problem: Problem, optimiser: Optimiser) -> None:
+        super().__init__(name, problem, optimiser)
+        self.site, self.point = problem.program.sites[name], name in problem.point_estimates
+        self.method = "conjugate mode" if self.point else "conjugate"
+        prior = concentration_of(self.site.fn)
         assert prior is not None
         self.prior, self.binary = prior
         self.log_normaliser = _log_beta(self.prior)

@@ -61,3 +61,6 @@ class Rprop:
 
     def drifting(self) -> bool:
         return not self.arrived.all()
+
+
+Optimiser = Adam | Rprop

@@ -13,30 +13,28 @@ from nutmeg_pyro.inference.program import conjugacy
 
 
 def obstacles(problem: Problem) -> dict[str, str]:
-    return conjugacy.obstacles(problem.program, problem.trial)
+    """The sites that cannot take the natural step, and why."""
+    chosen = {name: f"{name!r} has a factor of its own" for name in problem.model.posterior_factors}
+    return conjugacy.obstacles(problem.program, problem.trial, chosen)
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     problem: Problem
-    obstacles: Mapping[str, str]  # why a site cannot be conjugate
+    not_conjugate: Mapping[str, str]  # and why
     learning_rate: float
 
     def factors(self) -> dict[str, Factor]:
         """Fresh ones, so that no start inherits from another."""
-        problem, program, points = self.problem, self.problem.program, self.problem.point_estimates
-        noisy = self.obstacles.keys() - points - program.parameters.keys()
-        optimiser = Adam if noisy else Rprop
-        factors: dict[str, Factor] = {}
+        problem, program = self.problem, self.problem.program
+        kinds: dict[str, type[Factor]] = {}
         for name in program.named("continuous"):
-            if name not in self.obstacles:
-                factors[name] = Conjugate(name, program.sites[name], name in points)
-            elif name in points:
-                factors[name] = Point(name, problem, optimiser(self.learning_rate))
-            else:
-                factors[name] = Gaussian(name, problem, Adam(self.learning_rate))
-        for name in program.parameters:
-            factors[name] = Parameter(name, problem, optimiser(self.learning_rate))
+            climbing = Point if name in problem.point_estimates else Gaussian
+            usual = climbing if name in self.not_conjugate else Conjugate
+            kinds[name] = problem.model.posterior_factors.get(name, usual)
+        kinds |= dict.fromkeys(program.parameters, Parameter)
+        optimiser = Adam if any(kind.noisy for kind in kinds.values()) else Rprop
+        factors = {n: kind(n, problem, optimiser(self.learning_rate)) for n, kind in kinds.items()}
         if profile := program.named("profile"):
             factors |= dict.fromkeys(profile, Cavity(problem))
         return factors

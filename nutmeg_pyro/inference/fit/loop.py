@@ -16,7 +16,7 @@ from nutmeg_pyro.inference.factors.plan import Plan
 from nutmeg_pyro.inference.fit.starts import resumed_guess
 from nutmeg_pyro.inference.fit.stopping import SettledLabels, SmallSteps
 from nutmeg_pyro.inference.likelihood.marginal import marginal_log_likelihood, on_truth, probe
-from nutmeg_pyro.inference.likelihood.scores import Scores
+from nutmeg_pyro.inference.likelihood.scores import Relay, Scores
 from nutmeg_pyro.inference.likelihood.table import AnswerTable
 from nutmeg_pyro.inference.posterior.beliefs import Beliefs
 from nutmeg_pyro.inference.posterior.earlier import Earlier
@@ -69,7 +69,11 @@ class Loop:
         of what to `watch`: "state" or "truth". At the `centre` there is no noise, and no learning.
         """
         problem, cavity, values, seen = self.problem, self.cavity, Values(), list[Tensor]()
-        total = sum((factor.supply(values, centre) for factor in self.factors), torch.zeros(()))
+        own = sum((factor.supply(values, centre) for factor in self.factors), torch.zeros(()))
+        supplied, total = Relay(), own.detach()
+        values.latents |= {
+            n: supplied.hold(v) for n, v in values.latents.items() if torch.is_tensor(v)
+        }
         scores = Scores(problem, values)
         table, (priors, profile_prior) = AnswerTable(scores), scores.shared.priors()
         if cavity:
@@ -91,6 +95,7 @@ class Loop:
         if not centre:
             priors = priors + cavity.close(profile_prior) if cavity else priors
             scores.backward(priors)
+            supplied.backward(own)
         return (total + priors.detach()).item(), seen
 
     def resume(self, earlier: Earlier) -> None:

@@ -24,7 +24,7 @@ from nutmeg_pyro.inference.program.discovery import check_separable
 from nutmeg_pyro.inference.stock import Stock
 from nutmeg_pyro.language.model import Model
 
-RACE_STEPS = 12  # after which variants are compared
+RACE_STEPS, PILOT_RACE_STEPS = 12, 8  # after which variants are compared
 VARIANT_MARGIN = 0.005  # a later variant must lower the loss by this share
 PILOT = 50_000  # annotations
 UNDAMPED_STEPS = 3  # after the pilot, since the first messages rest on its few answers
@@ -100,8 +100,8 @@ def solve(
 
     stock = settings.inference == "pyro"
     summary = {
-        "inference": "pyro" if stock else "svi" if plan.obstacles else "natural",
-        "svi_reason": next(iter(plan.obstacles.values()), None),
+        "inference": "pyro" if stock else "svi" if plan.not_conjugate else "natural",
+        "svi_reason": next(iter(plan.not_conjugate.values()), None),
         "sites": run.methods,
         "answer_table": None if stock else plan.problem.layout,
         "steps": len(run.elbo),
@@ -147,7 +147,7 @@ class _Search:
         return fit.run(most, self.settings.tolerance, self.tick)
 
     def race(
-        self, plans: list[Plan], earlier: Earlier | None
+        self, plans: list[Plan], earlier: Earlier | None, steps: int = RACE_STEPS
     ) -> tuple[int, Loop | Stock, list[float]]:
         """The winner's position and its fit so far, and each one's leave-one-out loss."""
         fits = [self.start(plan, first_guess(plan.problem, 0)) for plan in plans]
@@ -156,8 +156,8 @@ class _Search:
                 fit.resume(earlier)
         if len(fits) == 1:
             return 0, fits[0], []
-        steps = RACE_STEPS if isinstance(fits[0], Loop) else None
-        losses = [_loss(fit.problem, self.finish(fit, steps).beliefs) for fit in fits]
+        most = steps if isinstance(fits[0], Loop) else None
+        losses = [_loss(fit.problem, self.finish(fit, most).beliefs) for fit in fits]
         kept = int(np.argmin(losses * (1 + VARIANT_MARGIN * np.arange(len(fits)))))
         return kept, fits[kept], losses
 
@@ -172,7 +172,7 @@ class _Search:
             if plan.problem.gold is not None:
                 problem = problem.with_gold(np.where(chosen[:, None], plan.problem.gold, -1))
             trials.append(replace(plan, problem=problem))
-        kept, trial, losses = self.race(trials, None)
+        kept, trial, losses = self.race(trials, None, PILOT_RACE_STEPS)
         pilot = Earlier(trial.problem.data, data, np.zeros(0), self.finish(trial).beliefs)
         loop = Loop(plans[kept], None)
         for factor in loop.factors:

@@ -86,7 +86,7 @@ def by_run(table: Tensor, columns: Tensor, axis: int, units: Units) -> Tensor:
 
 
 class _Each(Categorical):
-    """Lists a latent's values, whose log-probabilities come in as a factor."""
+    """Lists a latent's values, whose log-probabilities come in with the other terms."""
 
     def _normalise(self, probs: Any, logits: Tensor) -> Tensor:
         return logits
@@ -94,30 +94,30 @@ class _Each(Categorical):
 
 def _enumerate(scores: Scores, units: Units, terms: list[Tensor]) -> Tensor:
     """`TraceEnum_ELBO` under an empty guide, which is the exact log-likelihood."""
-    program, factors = scores.program, list[Tensor]()
+    program, merged = scores.program, list[Tensor]()
     # Pyro would multiply two such terms by a slow batched product, and shift them separately,
     # which underflows when they pull opposite ways.
     for term in sorted(terms, key=Tensor.numel, reverse=True):
-        fits = [all(n in (1, m) for n, m in zip(term.shape, f.shape, strict=True)) for f in factors]
+        fits = [all(n in (1, m) for n, m in zip(term.shape, f.shape, strict=True)) for f in merged]
         if any(fits):
-            factors[fits.index(True)] = factors[fits.index(True)] + term
+            merged[fits.index(True)] = merged[fits.index(True)] + term
         else:
-            factors.append(term)
+            merged.append(term)
     sizes = {}
     for name in reversed(program.named("discrete", units.level)):
-        sizes[name] = max((factor.shape[program.sites[name].axis] for factor in factors), default=1)
+        sizes[name] = max((term.shape[program.sites[name].axis] for term in merged), default=1)
         if sizes[name] > 1 and not program.varies(name):
             table = scores.table(name, units)
-            factors.append(table if table.shape[-1] == 1 else table.index_select(-1, units.run))
+            merged.append(table if table.shape[-1] == 1 else table.index_select(-1, units.run))
     if max(sizes.values(), default=1) == 1:
-        return sum((factor.sum() for factor in factors), torch.zeros(()))
+        return sum((term.sum() for term in merged), torch.zeros(()))
 
     def model() -> None:
         with units.view.items:
             for name in reversed(sizes):
                 each = _Each(logits=torch.zeros(sizes[name]))
                 pyro.sample(name, each, infer={"enumerate": "parallel"})
-            for n, factor in enumerate(factors):
-                pyro.factor(f"(factor {n})", factor)
+            for n, term in enumerate(merged):
+                pyro.factor(f"(term {n})", term)
 
     return -TraceEnum_ELBO(max_plate_nesting=2).differentiable_loss(model, lambda: None)

@@ -38,9 +38,8 @@ def population_of(data: Annotations) -> Population:
 
 def _tensors(columns: Columns) -> Mapping[str, Tensor | str]:
     def tensor(values: np.ndarray) -> Tensor:
-        return torch.tensor(
-            values, dtype=torch.get_default_dtype() if values.dtype == float else None
-        )
+        kind = torch.get_default_dtype() if values.dtype == float else None
+        return torch.tensor(values, dtype=kind)
 
     return {name: own if isinstance(own, str) else tensor(own) for name, own in columns.items()}
 

@@ -11,27 +11,34 @@ from nutmeg_pyro.inference.program.execution import Execution, Values
 from nutmeg_pyro.language.aligned import plain
 
 
-class Scores:
-    """The model runs once for what all items share, and per block only for sites that differ."""
+class Relay:
+    """Cuts the graph below what all blocks share, so that each block's can be freed at once."""
 
-    def __init__(self, problem: Problem, values: Values) -> None:
-        self.problem, self.program, self.values = problem, problem.program, values
-        self.shared = problem.execute(problem.columns[0], values)
-        self._tables: dict[tuple[str, bool], Tensor] = {}
+    def __init__(self) -> None:
         self._held: list[tuple[Tensor, Tensor]] = []
 
     def hold(self, shared: Tensor) -> Tensor:
-        """A leaf in which the blocks add up their gradients, for `backward` to carry on."""
-        leaf = shared.detach().requires_grad_(shared.requires_grad)
-        self._held.append((shared, leaf))
-        return leaf
+        """A leaf in which the blocks add up their gradients."""
+        self._held.append((shared, shared.detach().requires_grad_(shared.requires_grad)))
+        return self._held[-1][1]
 
     def backward(self, objective: Tensor) -> None:
-        for shared, leaf in self._held:
-            if leaf.grad is not None:
-                objective = objective + (shared * leaf.grad).sum()
-        if objective.requires_grad:
-            objective.backward()
+        """Differentiate `objective`, and carry on what the leaves have gathered."""
+        gathered = (
+            (shared * leaf.grad).sum() for shared, leaf in self._held if leaf.grad is not None
+        )
+        if (total := sum(gathered, objective)).requires_grad:
+            total.backward()
+
+
+class Scores(Relay):
+    """The model runs once for what all items share, and per block only for sites that differ."""
+
+    def __init__(self, problem: Problem, values: Values) -> None:
+        super().__init__()
+        self.problem, self.program, self.values = problem, problem.program, values
+        self.shared = problem.execute(problem.columns[0], values)
+        self._tables: dict[tuple[str, bool], Tensor] = {}
 
     @cached_property
     def _predictive(self) -> Execution:

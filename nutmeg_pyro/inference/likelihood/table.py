@@ -71,23 +71,23 @@ class AnswerTable:
 
         common = (_by_column(run, name) for name in names if name not in self._varying)
         log = self._flat(sum(common, run.as_score(torch.zeros(())))).clamp(min=math.log(FLOOR))
-        self.profiled = bool(program.named("profile"))
-        #: Whether a likelihood is just looked up, and so is best kept as its log.
-        self._plain = not (apart or self._varying or self.profiled)
-        table = log if self._plain and len(log) == 1 else log.exp()
-        if len(log) > 1 and not (apart or self._varying):
-            table = table.sum(0, keepdim=True)
-            table = table.log() if self._plain else table
+        self.profiled, summed = bool(program.named("profile")), not (apart or self._varying)
+        #: Whether a likelihood is just looked up, so that the table is best kept as logs.
+        self._in_logs = summed and not self.profiled
+        if summed and len(log) > 1:
+            table = log.exp().sum(0, keepdim=True)
+            table = table.log() if self._in_logs else table
+        else:
+            table = log if self._in_logs else log.exp()
         self._floor = FLOOR if problem.precision == torch.float64 else LEAST
         if self._floor == LEAST:  # single precision can hold it with no slow subnormal numbers
             table = table.clamp(min=LEAST).to(problem.precision)
-        n_columns = len(run.block.label)
-        table = table.expand(-1, math.prod(self._rows), len(program.profiles), n_columns)
-        self._by_label, self._mixed = list[Tensor](), None
+        table = table.expand(-1, math.prod(self._rows), len(program.profiles), len(run.block.label))
+        self._by_label, self._for_messages = list[Tensor](), None
         if self.profiled and not program.by_annotator:
             table = table.movedim(-1, 0).contiguous()
             self._by_label = [scores.hold(own) for own in table]
-            self._mixed = None if self._varying else table.detach().sum(1).clamp_(min=LEAST)
+            self._for_messages = None if self._varying else table.detach().sum(1).clamp_(min=LEAST)
         else:
             self._table = scores.hold(table)
 
@@ -96,7 +96,7 @@ class AnswerTable:
     ) -> Evidence:
         """`probes` are further scores with a column per annotation."""
         rows, n_cells, kept = block.rows, len(block.cells), list[Tensor]()
-        if self._mixed is None:  # a message is then the gradient in the cavity itself
+        if self._for_messages is None:  # a message is then the gradient in the cavity itself
             cavities = kept = [cavity.requires_grad_() for cavity in cavities]
         score = self.log_likelihood(rows, cavities, probes).requires_grad_()
         if self.scores.problem.right_or_wrong:
@@ -106,10 +106,10 @@ class AnswerTable:
             total = total.index_add_(0, label * n_cells + rows.cell, right - wrong)
         else:
             total = sum_by(score, rows.cell, n_cells)
-        if self.profiled or not self._plain:
+        if not self._in_logs:
             score.retain_grad()
         by_cell = total.view(*[1] * len(self._own), *self.states, 1, n_cells)
-        return Evidence(score, by_cell, self._mixed, kept)
+        return Evidence(score, by_cell, self._for_messages, kept)
 
     def log_likelihood(
         self, rows: Rows, cavities: Iterable[Tensor] = (), probes: Sequence[Tensor] = ()
@@ -117,24 +117,21 @@ class AnswerTable:
         """As states × annotations, with their own latents and their profiles summed out."""
         if not len(rows):
             return torch.zeros(math.prod(self._rows), 0)
-        if self._plain:
-            return self._looked_up(rows)[0, :, 0]
+        if self._in_logs:
+            return self._looked_up(rows).squeeze(2).squeeze(0)
         own = [*map(self.scores.execute(rows).score, self._varying)] if self._varying else []
-        own = [self._flat(score) for score in (*own, *probes)]
-        tops = [score.detach().amax((0, 1, 2)) for score in own]
-        own = [
-            (s - top).exp().to(self.scores.problem.precision)
-            for s, top in zip(own, tops, strict=True)
-        ]
-        if self.profiled:  # only what depends on the profile need enter before it is summed out
-            found = self._over_profiles(rows, cavities, [s for s in own if s.shape[2] > 1])
-        else:
-            found = self._looked_up(rows)[:, :, 0]
+        # Only what depends on the profile need enter before that is summed out.
+        before, after, tops = list[Tensor](), list[Tensor](), list[Tensor]()
+        for score in (*own, *probes):
+            score = self._flat(score.to(self.scores.problem.precision))
+            tops.append(score.detach().amax((0, 1, 2)))
+            (before if score.shape[2] > 1 else after).append((score - tops[-1]).exp())
         found = (
-            math.prod((s[:, :, 0] for s in own if s.shape[2] == 1), start=found) if own else found
+            self._over_profiles(rows, cavities, before) if self.profiled else self._looked_up(rows)
         )
+        found = math.prod(after, start=found).squeeze(2)
         found = found.sum(0) if len(found) > 1 else found.squeeze(0)
-        return sum((top.to(found) for top in tops), (found + self._floor if own else found).log())
+        return sum(tops, (found + self._floor if tops else found).log())
 
     def _looked_up(self, rows: Rows) -> Tensor:
         return self._table.gather(-1, rows.column.expand(*self._table.shape[:-1], -1))
@@ -153,7 +150,7 @@ class AnswerTable:
                 found.append((table.view(*table.shape[:3], -1) * weights).sum(2))
             else:
                 found.append(table @ (weights[:, 0] if others else weights))
-        return torch.cat(found, -1)
+        return torch.cat(found, -1).unsqueeze(2)
 
     def _flat(self, score: Tensor) -> Tensor:
         """From an axis per latent to the table's four. Those that do not vary keep a size of 1."""

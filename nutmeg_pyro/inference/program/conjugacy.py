@@ -25,9 +25,9 @@ def concentration_of(fn: Any) -> tuple[Tensor, bool] | None:
     return (plain(fn.concentration).contiguous(), False) if type(fn) is dist.Dirichlet else None
 
 
-def obstacles(program: Program, trial: Trial) -> dict[str, str]:
+def obstacles(program: Program, trial: Trial, known: dict[str, str]) -> dict[str, str]:
     """Why the natural step is not valid, for each site or parameter that it cannot fit."""
-    reasons = {name: f"{name!r} is a pyro.param" for name in program.parameters}
+    reasons = known | {name: f"{name!r} is a pyro.param" for name in program.parameters}
     for name in program.named("continuous"):
         if concentration_of(program.sites[name].fn) is None:
             reasons[name] = f"the prior on {name!r} is neither Beta nor Dirichlet"
