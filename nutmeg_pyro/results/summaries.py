@@ -1,6 +1,7 @@
 """Summaries of the sites that have draws, and of shared deterministic sites."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -14,8 +15,10 @@ def summarise(problem: Problem, beliefs: Beliefs) -> None:
     """Fill in `beliefs.summaries`, and let go of the draws that only they needed."""
     sites, names = problem.program.sites, problem.program.named("deterministic", Level.GLOBAL)
     found, by_profile = defaultdict(list), dict[str, Tensor]()
-    for n, values in enumerate(beliefs.states(every_draw=True) if names else ()):
-        run = problem.execute(problem.columns[0], values)
+    shared = {n: own for n, own in beliefs.draws.items() if n not in sites or not sites[n].level}
+    states = replace(beliefs, draws=shared).states(every_draw=True)
+    for n, values in enumerate(states if names else ()):
+        run = problem.execute(problem.columns[0], values, until=names[-1])
         for name in names:
             value, fn = run.nodes[name]["value"], sites[name].fn
             if isinstance(value, PerProfile):  # too large to stack, so averaged

@@ -69,8 +69,11 @@ class AnswerTable:
             run = problem.execute(run.block, scores.values, given=given)
         self._rows = [min(n, 2) for n in self.states] if problem.right_or_wrong else self.states
 
-        common = (_by_column(run, name) for name in names if name not in self._varying)
-        log = self._flat(sum(common, run.as_score(torch.zeros(())))).clamp(min=math.log(FLOOR))
+        # Single precision has a higher floor, which keeps it clear of slow subnormal numbers.
+        self._floor = FLOOR if problem.precision == torch.float64 else LEAST
+        common = [_by_column(run, n).to(problem.precision) for n in names if n not in self._varying]
+        log = sum(common[1:], common[0]) if common else run.as_score(torch.zeros(()))
+        log = self._flat(log.to(problem.precision)).clamp(min=math.log(self._floor))
         self.profiled, summed = bool(program.named("profile")), not (apart or self._varying)
         #: Whether a likelihood is just looked up, so that the table is best kept as logs.
         self._in_logs = summed and not self.profiled
@@ -79,9 +82,6 @@ class AnswerTable:
             table = table.log() if self._in_logs else table
         else:
             table = log if self._in_logs else log.exp()
-        self._floor = FLOOR if problem.precision == torch.float64 else LEAST
-        if self._floor == LEAST:  # single precision can hold it with no slow subnormal numbers
-            table = table.clamp(min=LEAST).to(problem.precision)
         table = table.expand(-1, math.prod(self._rows), len(program.profiles), len(run.block.label))
         self._by_label, self._for_messages = list[Tensor](), None
         if self.profiled and not program.by_annotator:
