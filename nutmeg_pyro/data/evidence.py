@@ -74,7 +74,8 @@ def with_forecasts(data: Annotations) -> tuple[Annotations, dict[str, float]]:
         forecast = _out_of_fold(values, target, weight, _axes(data))
         own, true = (np.sqrt(weight)[:, None] * each @ _axes(data) for each in (forecast, target))
         follows = (own * true).sum(1)
-        useful = follows.sum() > LEAST_Z * np.sqrt((follows**2).sum())
+        # Each pair of items enters twice, once in the forecast of either.
+        useful = follows.sum() > LEAST_Z * np.sqrt(2 * (follows**2).sum())
         share = 1 - ((own - true) ** 2).sum() / (true**2).sum() if useful else 0.0
         explained[name.removeprefix(SOURCE)] = max(float(share), 0.0)
         forecasts += [forecast] * bool(share > 0)
