@@ -49,8 +49,8 @@ class Affinity:
         product = np.asarray(sum(own[first] * own[second] for own in values.T))
         length = (values**2).sum(axis=1)
         distance = length[first] + length[second] - 2 * product
-        #: Each answer's mean distance from the others on its item.
-        self.disagreement = self._by_answer(distance) / (crossing.size[crossing.item] - 1)
+        #: What each answer adds to the distance from any other, up to a constant for its item.
+        self.disagreement = self._by_answer(distance) / (crossing.size[crossing.item] - 2)
         care = self._care(product, columns)
         others = np.bincount(first, care[b], len(values)) + np.bincount(
             second, care[a], len(values)
@@ -59,9 +59,9 @@ class Affinity:
         #: How strongly each answer follows its item, where 1 is usual.
         self.following = self._by_answer(product) / others.clip(min=usual / 10) / usual
         # Unequal care parts two groups on clear items, and a lean parts them on borderline ones.
-        expected = (care[a] - care[b]) ** 2
-        expected += UNEVEN * sum((own[a] - own[b]) ** 2 for own in leans.T)
-        self.single, self.paired = self._split(expected - distance)
+        self.allowed = (care[a] - care[b]) ** 2
+        self.allowed += UNEVEN * sum((own[a] - own[b]) ** 2 for own in leans.T)
+        self.single, self.paired = self._split(self.allowed - distance)
 
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, self.pair.max() + 1))
         fields = [(self.single, self.paired), *(self._split(own[self.pair]) for own in signs)]
@@ -69,11 +69,17 @@ class Affinity:
         #: The variance of pairs' lasting affinities, whatever their cause.
         self.strength = max(real, 0) / max(sum(unit) / PROBES, 1e-6)
 
-    def p_value(self, traits: np.ndarray, foretold: np.ndarray) -> float:
+    def p_values(
+        self, traits: np.ndarray, foretold: np.ndarray, excess: np.ndarray
+    ) -> tuple[float, float]:
         """Whether people agree more, the larger the product of their rows of `traits`.
 
         Args:
             foretold: The part of `traits` that other attributes predict, which does not count.
+            excess: The disagreement that goes with each annotator's traits.
+
+        Returns:
+            The p-value of their sharing no view, and that of a view being the cause of `excess`.
         """
         (a, b), size = self.people, self.crossing.size
         likeness = sum(x[a] * x[b] - y[a] * y[b] for x, y in zip(traits.T, foretold.T, strict=True))
@@ -81,7 +87,7 @@ class Affinity:
         single, paired = self._split(self.voice * likeness, 1 / (size[self.crossing.item] - 1))
         weights, closeness = single + paired, self.single + self.paired
         if weights @ weights < 1e-12:
-            return np.nan
+            return np.nan, np.nan
         by_item = np.bincount(self.item, weights * closeness)
 
         def squares(values: np.ndarray) -> np.ndarray:
@@ -98,7 +104,9 @@ class Affinity:
         variance = max(of_pairs, totals @ totals - of_pairs)
         # At worst the lasting affinities are two hidden camps, whose part is a χ² of one degree.
         skew = 8**0.5 * (lasting / variance) ** 1.5
-        return float(stats.pearson3.sf(by_item.sum() / np.sqrt(variance), skew))
+        if_view = weights @ (self.allowed - np.abs(excess[a] - excess[b]))
+        z, short = (by_item.sum() - np.array([0, if_view])) / np.sqrt(variance)
+        return float(stats.pearson3.sf(z, skew)), float(stats.norm.cdf(short))
 
     def _by_answer(self, values: np.ndarray) -> np.ndarray:
         return np.add(*(np.bincount(end, values, len(self.crossing.item)) for end in self.ends))

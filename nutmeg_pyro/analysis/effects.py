@@ -174,10 +174,10 @@ class _Study:
         table["finding"] = [self._finding(row) for _, row in table.iterrows()]
         return table[["attribute", "p_value", "p_lean", "p_items", "p_care", "p_alone", "finding"]]
 
-    def _test(self, name: str, others: list[int]) -> tuple[float, float, float]:
-        """Uncorrected, for a lean, item by item, and for care."""
+    def _test(self, name: str, others: list[int]) -> tuple[float, ...]:
+        """Uncorrected: for a lean, for care, item by item, and against a view of their own."""
         lean, care = (self._p_value(own, name, others) for own in (self.lean, self.disagreement))
-        return lean, self._item_by_item(name, others), care
+        return lean, care, *self._item_by_item(name, others)
 
     def _p_value(self, regression: Regression | None, name: str, others: list[int]) -> float:
         if regression is None:
@@ -186,12 +186,12 @@ class _Study:
         ways = filter(None, [self.columns.levels[name], self.columns.trend[name]])
         return _least([_least(regression.estimate(tested, given).p_value) for tested in ways])
 
-    def _item_by_item(self, name: str, others: list[int]) -> float:
-        if self.affinity is None:
-            return np.nan
+    def _item_by_item(self, name: str, others: list[int]) -> tuple[float, float]:
+        if self.affinity is None or self.disagreement is None:
+            return np.nan, np.nan
         (a, b), levels = self.affinity.people, self.x[:, self.columns.levels[name]]
         if sum(own[a] @ own[b] for own in levels.T) < FEWEST_PAIRS:
-            return np.nan
+            return np.nan, np.nan
         root = np.sqrt(self.affinity.crossing.workload)[:, None]
 
         def fitted(values: np.ndarray, columns: list[int]) -> np.ndarray:
@@ -203,11 +203,13 @@ class _Study:
         _, sizes, axes = np.linalg.svd(root * traits, full_matrices=False)
         kept = sizes > 1e-6
         traits = traits @ axes[kept].T * (sizes[0] / sizes[kept])  # small levels count in full
-        return self.affinity.p_value(traits, fitted(traits, others + unknown))
+        excess = self.disagreement.coefficients(self.columns.levels[name] + others + unknown)
+        excess = levels @ excess[: levels.shape[1], 0]
+        return self.affinity.p_values(traits, fitted(traits, others + unknown), excess)
 
     def _finding(self, row: pd.Series) -> str:
         lean, items, care = (row[name] <= LEVEL for name in ("p_lean", "p_items", "p_care"))
-        name, separable = row["attribute"], not np.isnan(row["p_items"])
+        name, separable = row["attribute"], row["separable"]
         if items:
             return BOTH if lean else ITEMS
         if care and lean and separable:
@@ -248,24 +250,22 @@ class _Study:
         return table.assign(p_value=(p * p.count()).clip(upper=1))
 
 
-def _corrected(tests: list[tuple[float, float, float]]) -> pd.DataFrame:
+def _corrected(tests: list[tuple[float, ...]]) -> pd.DataFrame:
     """Bonferroni's correction, over attributes and the two ways in which each may show."""
-    lean, items, care = np.array(tests).T
-    # If a level's members never meet, their view cannot be told from their slips. To call it
-    # carelessness could erase a minority, so it then counts as an effect.
-    views = np.where(np.isnan(items), care, items)
-    ways = np.isfinite([lean, views]).sum(axis=0)
+    lean, care, items, no_view = np.array(tests).T
+    ways = np.isfinite([lean, np.fmin(items, care)]).sum(axis=0)
     tried = ways * np.count_nonzero(ways)
+    table = pd.DataFrame({"p_lean": tried * lean, "p_care": tried * care})
     # Once some level is known to disagree more, asking why is a single question.
-    views = np.fmin(tried * views, np.maximum(tried * care, ways * views))
-    table = {
-        "p_value": np.fmin(tried * lean, views),
-        "p_lean": tried * lean,
-        "p_items": np.where(np.isnan(items), np.nan, views),
-        "p_care": tried * care,
-        "uncorrected": ways * np.fmin(lean, items),
-    }
-    return pd.DataFrame(table).clip(upper=1)
+    table["p_items"] = np.minimum(
+        tried * items, np.maximum(table["p_care"].fillna(1), ways * items)
+    )
+    # If a level's members seldom meet, their view cannot be told from their slips. To call it
+    # carelessness could erase a minority, so it then counts as an effect.
+    separable = no_view <= LEVEL
+    table["p_value"] = table.assign(p_care=table["p_care"].mask(separable)).min(axis=1)
+    table["uncorrected"] = ways * np.fmin(lean, items)
+    return table.clip(upper=1).assign(separable=separable)
 
 
 def _least(p_values: Sequence[float] | np.ndarray) -> float:

@@ -13,6 +13,7 @@ from scipy import optimize, sparse, stats
 from scipy.sparse.linalg import LinearOperator, cg
 
 TINY = 1e-8
+BORROWED = 3  # annotators' worth of the crowd's variance, so that a group of two can be tested
 FIXED = 1e4  # a ratio of habit to noise at which habits are in effect fitted freely
 
 
@@ -138,9 +139,11 @@ class Regression:
             return Estimate(*np.full((3, self.totals.shape[1]), np.nan))
         weight /= weight.sum()
         squares = residual[free] ** 2 / left[:, None]
-        noise = np.stack([np.average(squares, 0, left / variance), weight @ squares]) + TINY**2
-        few = np.clip(1 / (weight**2 @ (variance / left)), 1, freedom)  # Satterthwaite's
-        degrees = np.array([[freedom], [few]])
+        pooled = np.average(squares, 0, left / variance)
+        few = 1 / (weight**2 @ (variance / left))  # Satterthwaite's degrees of freedom
+        own = (few * weight @ squares + BORROWED * pooled) / (few + BORROWED)
+        noise = np.stack([pooled, own]) + TINY**2
+        degrees = np.array([[freedom], [min(few + BORROWED, freedom)]])
         p_value = stats.f.sf((z**2).mean(axis=0) / noise, rank, degrees).max(axis=0)
         reach = (np.sqrt(noise) * stats.t.isf((1 - level) / 2, degrees)).max(axis=0)
         return Estimate(net[-1, 0] * z[0], abs(net[-1, 0]) * reach, p_value)

@@ -11,7 +11,9 @@ from nutmeg_pyro.results.population import cell_values, has_shares
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.tables import by_name
 
-WIDEST = 3  # times its usual size: the most that a steady lean is taken to explain on one item
+#: Times its usual size: the widest gap that a steady lean explains. Items are called partly
+#: by luck, so their gaps run wide.
+WIDEST = 5
 EDGE = 1e-6
 
 
@@ -116,9 +118,9 @@ def _explained(
             log_odds = special.logit((pulls[..., 0] + EDGE) / (pulls.sum(axis=2) + 2 * EDGE))
             gap = log_odds[:, 1] - log_odds[:, 0]
             explained[rows] = gap[item[rows]] <= WIDEST * np.median(gap[shared])
-        else:  # a bare label has no size, so the differences need only go mostly one way
+        else:  # a bare label has no size, so the differences need only go two to one
             gap = (pulls[shared, 1] - pulls[shared, 0]) @ [1, -1]
-            explained[rows] = WIDEST * gap.mean() >= np.abs(gap).mean()
+            explained[rows] = gap.clip(min=0).sum() >= -2 * gap.clip(max=0).sum()
     return explained
 
 

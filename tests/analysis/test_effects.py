@@ -6,10 +6,11 @@ import pytest
 from scipy import stats
 
 import nutmeg_pyro as nm
+from nutmeg_pyro import effects
 from nutmeg_pyro.analysis import effects as module
 from nutmeg_pyro.analysis.attributes import OTHER, grouping
-from nutmeg_pyro.analysis.effects import effects
 from nutmeg_pyro.analysis.regression import Crossing, Regression
+from scripts.permutation_study import Design
 from scripts.statistics_study import ATTRIBUTES, EFFECTS, STUDY, with_attributes
 from tests.support import crowd, table
 
@@ -68,6 +69,12 @@ def test_the_attribute_that_matters_is_told_from_those_that_go_with_it(design, f
     assert found.best == (None if finding == module.CARE else "subpopulation")
     if finding == module.CARE:
         assert found.disagreement.query("attribute == 'subpopulation'")["low"].item() > 0
+
+
+@pytest.mark.parametrize("sizes", [(28, 2), (27, 3), (108, 12)])
+def test_a_small_group_with_its_own_view_is_not_put_down_to_carelessness(sizes):
+    design = Design(sizes=sizes, opposed=0.4, items=800)
+    assert sum(effects(design.draw(n), ["subpopulation"]).best is None for n in range(8)) <= 1
 
 
 @pytest.mark.parametrize("name", ["No effect, messy, quota", "No effect, messy, hidden camps"])
