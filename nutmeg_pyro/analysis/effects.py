@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.analysis.affinity import Affinity, comparable
-from nutmeg_pyro.analysis.attributes import FEWEST_PEOPLE, Attribute, prepare
+from nutmeg_pyro.analysis.attributes import Attribute, Columns, prepare
 from nutmeg_pyro.analysis.permutation import LEVEL
 from nutmeg_pyro.analysis.regression import Crossing, Regression
 from nutmeg_pyro.data.annotations import Annotations, column, encode
@@ -44,10 +43,13 @@ class Effects:
     @property
     def best(self) -> str | None:
         """The attribute with the best support, or None if no view goes with any."""
-        tests = self.tests[self.tests["finding"] != CARE]
-        for name, level in (("p_value", LEVEL), ("p_alone", SURE)):
-            if (tests[name] <= level).any():
-                return str(tests["attribute"][tests[name].idxmin()])
+        tests = self.tests.set_index("attribute")
+        careless = tests["finding"] == CARE
+        if (p := tests["p_value"][~careless]).min() <= LEVEL:
+            return p.idxmin()
+        # Two attributes may be so alike that neither adds anything to the other.
+        if tests["p_alone"].min() <= SURE and not careless.any():
+            return tests["p_alone"].idxmin()
         return None
 
     @property
@@ -77,7 +79,7 @@ def effects(
     >>> nm.effects(nm.simulate().annotations, ["subpopulation"]).verdict
     """
     require_level("level", level)
-    names = list(dict.fromkeys([attributes] if isinstance(attributes, str) else attributes or []))
+    names = list(attributes) if pd.api.types.is_list_like(attributes) else [str(attributes)]
     frame = split(frame)[0]
     data = encode(frame.drop(columns="subpopulation", errors="ignore"), duplicates)
     if not names:
@@ -92,42 +94,9 @@ def effects(
     )
 
 
-class _Columns:
-    """The attributes as a matrix with a row per annotator, and which columns are whose."""
-
-    def __init__(self, attributes: dict[str, Attribute], annotators: pd.Index) -> None:
-        self._parts = [np.zeros(len(annotators))]
-        self.levels: dict[str, list[int]] = {}  # a column for each but the largest
-        self.trend: dict[str, list[int]] = {}
-        self.unknown: dict[str, list[int]] = {}
-        self.adjusted: dict[str, list[int]] = {}
-        for name, own in attributes.items():
-            level, numbers = own.level.reindex(annotators), []
-            self.levels[name] = self._add([level == value for value in own.compared[1:]])
-            self.unknown[name] = self._add([~level.isin(own.compared)])
-            self.trend[name], self.adjusted[name] = [], self.levels[name] + self.unknown[name]
-            if own.number is not None:
-                # Ranks, so that one mistyped age cannot decide the trend.
-                rank = own.number.reindex(annotators).rank(pct=True).where(level.isin(own.compared))
-                numbers = [rank, rank - rank.groupby(level).transform("mean")]
-                *self.trend[name], within = self._add([part.fillna(0) for part in numbers])
-                self.adjusted[name].append(within)
-        self.main = self.without()
-        self.products: dict[tuple[str, str], list[int]] = {}
-        for a, b in combinations(attributes, 2):
-            both = (self._parts[i] * self._parts[j] for i in self.levels[a] for j in self.levels[b])
-            self.products[a, b] = self._add([own for own in both if own.sum() >= FEWEST_PEOPLE])
-        self.matrix = np.column_stack(self._parts)
-
-    def _add(self, parts: list) -> list[int]:
-        self._parts += [np.asarray(part, float) for part in parts]
-        return list(range(len(self._parts) - len(parts), len(self._parts)))
-
-    def without(self, *names: str) -> list[int]:
-        return [n for name, own in self.adjusted.items() if name not in names for n in own]
-
-
 class _Study:
+    """The regressions and pairs of answers that all the tests share."""
+
     def __init__(self, data: Annotations, attributes: dict[str, Attribute]) -> None:
         if np.bincount(data.item).max() < 2:
             raise DataError(
@@ -135,7 +104,7 @@ class _Study:
                 "people label the same items."
             )
         self.data, self.attributes = data, attributes
-        self.columns = columns = _Columns(attributes, data.annotators)
+        self.columns = columns = Columns(attributes, data.annotators)
         self.x = columns.matrix[:, : max(columns.main) + 1]  # without the products
         #: Each label as numbers, and for each of those the label whose share it is.
         self.scale, self.labels = np.eye(len(data.labels)), data.labels.tolist()
@@ -226,9 +195,9 @@ class _Study:
     def contrasts(self, regression: Regression | None, labels: list, level: float) -> pd.DataFrame:
         rows, sizes = [], []
         for name, own in self.attributes.items():
+            if regression is None:
+                break
             for value, n in zip(own.compared[1:], self.columns.levels[name], strict=True):
-                if regression is None:
-                    continue
                 found = regression.estimate([n], [m for m in self.columns.main if m != n], level)
                 ends = found.effect - found.reach, found.effect + found.reach
                 numbers = zip(labels, found.effect, *ends, found.p_value, strict=True)
@@ -257,9 +226,8 @@ def _corrected(tests: list[tuple[float, ...]]) -> pd.DataFrame:
     tried = ways * np.count_nonzero(ways)
     table = pd.DataFrame({"p_lean": tried * lean, "p_care": tried * care})
     # Once some level is known to disagree more, asking why is a single question.
-    table["p_items"] = np.minimum(
-        tried * items, np.maximum(table["p_care"].fillna(1), ways * items)
-    )
+    after_care = np.maximum(table["p_care"].fillna(1), ways * items)
+    table["p_items"] = np.minimum(tried * items, after_care)
     # If a level's members seldom meet, their view cannot be told from their slips. To call it
     # carelessness could erase a minority, so it then counts as an effect.
     separable = no_view <= LEVEL
