@@ -39,6 +39,8 @@ from .models import Mace as Mace
 from .models import MajorityVote as MajorityVote
 from .models import Model as Model
 from .models import Nutmeg as Nutmeg
+from .report.analysis import Analysis as Analysis
+from .report.analysis import analyze as analyze
 from .results.result import Result as Result
 from .results.storage import load as load
 from .standalone import block as block

@@ -12,7 +12,7 @@ from nutmeg_pyro.analysis.mixtures import Mixture, camps, fit_mixture, one_more
 from nutmeg_pyro.data.annotations import INFERRED, MISSING, Annotations, column, encode
 from nutmeg_pyro.data.cleaning import positions
 from nutmeg_pyro.errors import DataError, counted, examples, require_choice, require_count
-from nutmeg_pyro.inference.runtime import resolve_device
+from nutmeg_pyro.inference import resolve_device
 from nutmeg_pyro.results.conduct.record import Conduct
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.tables import columns_for

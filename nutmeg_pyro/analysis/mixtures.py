@@ -9,11 +9,7 @@ from scipy import sparse
 from scipy.cluster.vq import kmeans, vq
 
 from nutmeg_pyro.data.annotations import Annotations
-from nutmeg_pyro.inference.conjugacy import obstacles
-from nutmeg_pyro.inference.loop import Loop, Plan
-from nutmeg_pyro.inference.posterior import leave_one_out_loss
-from nutmeg_pyro.inference.problem import Problem
-from nutmeg_pyro.inference.runtime import isolated
+from nutmeg_pyro.inference import Loop, Plan, Problem, isolated, leave_one_out_loss, obstacles
 from nutmeg_pyro.models.latent_subpopulations import GRADES, LatentSubpopulations, patterns
 
 MOST_STEPS, TOLERANCE, LEARNING_RATE = 100, 3e-3, 0.2
@@ -49,7 +45,7 @@ def fit_mixture(
         model = LatentSubpopulations(n, leaning if leans else None, table)
         problem = Problem.build(model, data, device)
         loop = Loop(Plan(problem, obstacles(problem), LEARNING_RATE), None)
-        traits, profiles = problem.structure.named("trait"), problem.structure.profiles
+        traits, profiles = problem.program.named("profile"), problem.program.profiles
         group, kind = (profiles[:, traits.index(name)] for name in ("group", "kind"))
         assert loop.cavity is not None
         loop.cavity.begin(torch.as_tensor(guess)[:, group] - kind.clamp(max=3))

@@ -7,12 +7,18 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from nutmeg_pyro.analysis import effects as e
 from nutmeg_pyro.analysis.agreement import agreement_of
+from nutmeg_pyro.analysis.copiers import COUNTED_ONCE
 from nutmeg_pyro.analysis.leans import leans
 from nutmeg_pyro.analysis.membership import Membership
 from nutmeg_pyro.analysis.permutation import LEVEL, LITTLE_OVERLAP, PermutationTest
+from nutmeg_pyro.analysis.questions import GROUP, Estimates, group_name
 from nutmeg_pyro.data.notices import notices
 from nutmeg_pyro.data.reading.gold_file import RECIPE
+from nutmeg_pyro.errors import counted, doubts, muted
+from nutmeg_pyro.report.plots import Plot
+from nutmeg_pyro.report.wording import quoted, shortened
 from nutmeg_pyro.results.cautions import DISOWNS
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.verdicts import UNJUDGED, judge_saved
@@ -23,6 +29,8 @@ ENOUGH_SHARE = 0.1
 MOST_COMPARED = 40
 FEWEST_FOR_ALPHA = 20  # items that a subpopulation annotated twice
 SURE = 0.8  # the confidence from which a label counts as settled
+#: The findings of `nm.effects` that count as a difference of view.
+VIEWS = (e.LEAN, e.ITEMS, e.BOTH, e.UNCLEAR)
 
 Tone = Literal["good", "care", "bad", "plain"]
 
@@ -39,6 +47,7 @@ class Answer:
     aside: str = ""
     #: For the section's template.
     details: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, Plot] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +70,29 @@ class Evidence:
         frame: pd.DataFrame | None,
         test: PermutationTest | None,
         progress: Progress | None = None,
+        estimates: Estimates | None = None,
     ) -> None:
-        self.progress = progress or Progress()
+        self.progress, self.estimates = progress or Progress(), estimates or Estimates()
         self.result, self.test = result, test
         self.frame = pd.DataFrame() if frame is None else frame
         self.state, self.data, self.summary = result.state, result.state.data, result.summary
         self.model: str = self.summary["model"]
         self.counts_votes = result.inference == "votes"
+        #: The items that people saw. Judges or other evidence may cover more.
+        self.seen = self.data.cell_sizes.any(axis=1)
+        self.n_items = int(self.seen.sum())
         self.notices = notices(self.data)
+        #: What the fit noted besides, such as evidence that it could not use.
+        self.remarks = [
+            told for told in self.summary.get("notices", []) if told not in self.notices
+        ]
+        self.interval = f"{100 * self.estimates.level:g}% interval"
+        self.counted_once = self.frame.attrs.get(COUNTED_ONCE)
+        self.audit_warnings = self.estimates.audit.warnings if self.estimates.audit else []
+        #: The user's own names for the subpopulation column and, if it has one, for the label.
+        self.group_name = GROUP if self.all_inferred else shortened(group_name(self.frame), 60)
+        task = self.frame.attrs.get("names", {}).get("label", "label")
+        self.task = None if task == "label" else shortened(task, 60)
         self.one_label = np.count_nonzero(np.bincount(self.data.label)) == 1
         #: Saved in format 1, which has no verdicts and narrow intervals.
         self.dated = "cautions" not in self.summary
@@ -87,6 +111,33 @@ class Evidence:
         self.annotators["verdict"] = judgement.verdicts
         return judgement.cautions
 
+    @property
+    def title(self) -> str:
+        data, task = self.data, f"{self.task} " if self.task else ""
+        return (
+            f"{counted(len(data), f'{task}annotation')} of "
+            f"{counted(self.n_items, 'item')} by "
+            f"{counted(len(data.annotators), 'annotator')}"
+        )
+
+    def group_question(self, name: str) -> str:
+        if name == GROUP:
+            return "Do the subpopulations differ?"
+        return f"Do {f'{self.task} ' if self.task else ''}answers differ by {shortened(name, 60)}?"
+
+    def answer(self, label: Any) -> str:
+        """A label, with what it stands for if ratings were made binary."""
+        if self.threshold is None:
+            return quoted(label)
+        side = "of {:g} or more" if str(label) == "1" else "below {:g}"
+        return f"{quoted(label)} ({self.task or 'a rating'} {side.format(self.threshold)})"
+
+    def measure(self, label: Any) -> str:
+        """What is measured: a label's share, or for None the mean rating."""
+        return (
+            f"mean {self.task or 'rating'}" if label is None else f"share of {self.answer(label)}"
+        )
+
     @cached_property
     def doubted(self) -> np.ndarray:
         """The subpopulations that the cautions concern: those written off, or else all."""
@@ -102,14 +153,38 @@ class Evidence:
 
     @property
     def differ(self) -> bool | None:
-        """The test's outcome, or None if there is none or it could not have found a difference."""
+        """Whether the subpopulations' views do; None if that was not, or could not be, tested."""
+        if self.estimates.effects is not None:
+            tests = self.estimates.effects.tests
+            found = set(tests["finding"][tests["attribute"].isin([GROUP, group_name(self.frame)])])
+            return None if found <= {e.WEAK, e.UNTESTED} else found <= {*VIEWS, e.ENTANGLED}
         if (test := self.test) is None:
             return None
         if test.p_value <= LEVEL:
-            return True
+            return self.less_careful is None
         return (
             None if test.smallest_p_value > LEVEL or test.shared_items < LITTLE_OVERLAP else False
         )
+
+    @cached_property
+    def less_careful(self) -> Any:
+        """If slips explain what the test found, the clearest row of `Effects.disagreement`."""
+        if self.test is None or self.test.p_value > LEVEL:
+            return None
+        found = e.effects(self.data.to_frame(), [GROUP])
+        if found.tests["finding"][0] != e.CARE:
+            return None
+        return next(found.disagreement.sort_values("p_value").itertuples())
+
+    @property
+    def separate(self) -> bool:
+        """Whether there are subpopulations, with labels of their own."""
+        return self.grouped and not self.state.pooled
+
+    @cached_property
+    def divisive(self) -> pd.DataFrame:
+        with muted(doubts):
+            return self.result.divisive_items(self.estimates.fdr)
 
     @property
     def most_divided(self) -> bool:
@@ -131,8 +206,8 @@ class Evidence:
                 "subpopulation": data.subpopulations,
                 "annotators": people,
                 "annotations": annotations,
-                "items_annotated": (sizes > 0).mean(axis=0),
-                "items_annotated_twice": (sizes > 1).mean(axis=0),
+                "items_annotated": (sizes > 0).sum(axis=0) / self.n_items,
+                "items_annotated_twice": (sizes > 1).sum(axis=0) / self.n_items,
                 "too_small": small & known & (known.sum() > 1),
             }
         )
@@ -185,7 +260,7 @@ class Evidence:
         own = np.arange(len(data)), data.label
         peers[own] -= 1
         seen = peers.any(axis=1) & data.known_subpopulations[data.subpopulation]
-        seen &= self.grouped and not self.state.pooled
+        seen &= self.separate
         lost, size = seen & (peers[own] < peers.max(axis=1)), len(data.annotators)
         return (
             np.bincount(data.annotator[lost], minlength=size),
@@ -212,7 +287,7 @@ class Evidence:
             apart = np.where(data.inferred, len(data.subpopulations), data.membership)
             names = pd.RangeIndex(len(data.subpopulations) + 1)
             data = replace(data, membership=apart, subpopulations=names)
-        return leans(data, self.compared)
+        return leans(data, self.compared, self.estimates.level)
 
     @property
     def named_leans(self) -> list[dict[str, Any]]:

@@ -6,7 +6,18 @@ import pandas as pd
 
 from nutmeg_pyro.analysis.permutation import PermutationTest
 from nutmeg_pyro.report.evidence import Answer, Evidence
-from nutmeg_pyro.report.sections import annotators, groups, items, labels, progress
+from nutmeg_pyro.report.sections import (
+    annotators,
+    attributes,
+    checks,
+    groups,
+    items,
+    judges,
+    labels,
+    methods,
+    progress,
+    rates,
+)
 from nutmeg_pyro.report.wording import percent as percent
 from nutmeg_pyro.report.wording import shortened as shortened
 from nutmeg_pyro.results.result import Result
@@ -14,8 +25,12 @@ from nutmeg_pyro.results.result import Result
 #: In the reader's order. Each has a template of its name, and gives None if it does not apply.
 SECTIONS: dict[str, Callable[[Evidence], Answer | None]] = {
     "labels": labels.answer,
+    "judges": judges.answer,
+    "attributes": attributes.answer,
     "groups": groups.answer,
     "items": items.answer,
+    "rates": rates.answer,
+    "checks": checks.answer,
     "annotators": annotators.answer,
     "changes": progress.changes,
     "label_next": progress.label_next,
@@ -29,6 +44,8 @@ class Findings:
         asked = list(SECTIONS)[: 1 if evidence.one_label else None]
         found = {name: SECTIONS[name](evidence) for name in asked}
         self.answers = {name: answer for name, answer in found.items() if answer}
+        self.figures = {n: plot for own in self.answers.values() for n, plot in own.figures.items()}
+        self.methods = methods.details(evidence)
 
     def lines(self) -> list[str]:
         """For a terminal."""

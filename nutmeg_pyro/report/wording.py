@@ -16,8 +16,15 @@ def decimal(value: float, digits: int = 2, sign: str = "") -> str:
     return f"{value:{sign}z.{digits}f}"
 
 
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
+
+
 def shortened(value: object, length: int) -> str:
-    text = label_name(value)
+    """On one line, and with no character that a terminal or a figure cannot take."""
+    text = "".join(
+        c if c.isprintable() or c == "\u200d" else " " for c in label_name(value)[: length + 1]
+    )
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

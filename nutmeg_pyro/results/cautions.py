@@ -14,7 +14,7 @@ THIN = 0.2  # share of a subpopulation's annotations that are alone in their cel
 MANY = 0.2  # share of a subpopulation that is rated low
 OVERRULED = 0.1  # share of the items with unanimous votes
 SURE, OVERSTATED = 0.9, 0.1  # a confidence, and how far such labels' may exceed their support
-FEWEST_SURE = 30
+FEWEST_CELLS, MOST_CELLS = 30, 1000
 CONTRADICTED = 0.75  # share of a gold label's annotators who give one other label
 
 
@@ -57,16 +57,24 @@ def overconfidence(conduct: Conduct, truth: np.ndarray) -> tuple[float, float] |
     sizes = conduct.size[:, None] if truth.shape[1] == 1 else data.cell_sizes
     item, group = np.nonzero((truth.max(axis=2) >= SURE) & (sizes > 0))
     # Neighbouring ratings support each other, which a count of equal votes would miss.
-    if len(item) < FEWEST_SURE or n_labels < 2 or (data.ordered and n_labels > 2):
+    if len(item) < FEWEST_CELLS or n_labels < 2 or (data.ordered and n_labels > 2):
         return None
-    reliability = _reliabilities(conduct)
+    # Many cells say no more than some, and need only their own annotators' records.
+    step = len(item) // MOST_CELLS + 1
+    item, group, chosen = item[::step], group[::step], np.zeros(len(truth), bool)
+    chosen[item] = True
+    rows = np.flatnonzero(chosen[data.item])
+    reliability = _reliabilities(conduct, rows)
     if reliability is None:
         return None
     weights = np.log1p(n_labels * reliability / (1 - reliability))
-    evidence, usual = (
-        data.votes(truth.shape[1] == 1, weights),
+    usual, evidence = (
         conduct.given.sum(axis=0) / len(data),
+        np.zeros((chosen.sum(), *truth.shape[1:])),
     )
+    place = chosen.cumsum() - 1
+    cell = place[data.item[rows]], data.membership[data.annotator[rows]] % truth.shape[1]
+    np.add.at(evidence, (*cell, data.label[rows]), weights)
     prevalence = ((usual - 1 / n_labels) / reliability.mean() + 1 / n_labels).clip(
         usual / 10 + 1e-9
     )
@@ -75,18 +83,20 @@ def overconfidence(conduct: Conduct, truth: np.ndarray) -> tuple[float, float] |
     support = np.maximum(  # a subpopulation may have a view of its own, or share everyone's
         *(
             special.softmax(votes + np.log(prevalence), axis=1)[own]
-            for votes in (evidence[item, group], np.einsum("igk->ik", evidence)[item])
+            for votes in (evidence[place[item], group], evidence[place[item]].sum(axis=1))
         )
     )
     stated, supported = float(sure[own].mean()), float(support.mean())
     return (stated, supported) if stated - supported > OVERSTATED else None
 
 
-def _reliabilities(conduct: Conduct) -> np.ndarray | None:
-    """For each annotation, its annotator's share of answers that are no guess, on other items."""
+def _reliabilities(conduct: Conduct, wanted: np.ndarray) -> np.ndarray | None:
+    """For each `wanted` row, the share of its annotator's other answers that are no guess."""
     data, n_labels = conduct.data, len(conduct.data.labels)
-    who, cell = data.annotator, (data.item, data.subpopulation)
-    peers, same = data.cell_sizes[cell] - 1, conduct.votes[(*cell, data.label)] - 1
+    rows = np.flatnonzero(np.isin(data.annotator, data.annotator[wanted]))
+    who = data.annotator[rows]
+    cell = data.item[rows], data.membership[who]
+    peers, same = data.cell_sizes[cell] - 1, conduct.votes[(*cell, data.label[rows])] - 1
     if not (compared := peers > 0).any():
         return None
     # Agreement beyond a guess is the product of two people's reliabilities.
@@ -97,7 +107,7 @@ def _reliabilities(conduct: Conduct) -> np.ndarray | None:
     between = max((total**2 - squares).sum() / max((count * (count - 1)).sum(), 1), 1e-9)
     prior = squares.sum() / count.sum() / between + 1e-9  # in annotations
     own = mean + (total[who] - deviation) / (count[who] - compared + prior)
-    return (own / np.sqrt(mean)).clip(1e-3, 0.999)
+    return (own[rows.searchsorted(wanted)] / np.sqrt(mean)).clip(1e-3, 0.999)
 
 
 def on_gold(conduct: Conduct, gold: np.ndarray) -> list[str]:

@@ -4,17 +4,22 @@ import copy
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+import nutmeg_pyro
 from nutmeg_pyro.errors import DataError
 from nutmeg_pyro.results.changes import changes
+from nutmeg_pyro.results.checks import check
 from nutmeg_pyro.results.divisive import divisive_items
 from nutmeg_pyro.results.latents import Latents
 from nutmeg_pyro.results.population import population
 from nutmeg_pyro.results.purchases import label_next
 from nutmeg_pyro.results.state import FittedState
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,6 +94,10 @@ class Result:
         """
         return population(self.state, self.labels, shares)
 
+    def check(self, level: float = 0.9) -> pd.DataFrame:
+        """Features of the data beside their range in studies simulated from the fit."""
+        return check(self.state, level)
+
     def label_next(self, n: int) -> pd.DataFrame:
         """The `n` labels most worth buying, best first: `item`, `subpopulation` and `gain`.
 
@@ -110,6 +119,13 @@ class Result:
         from nutmeg_pyro.results.storage import save_result  # storage builds Results
 
         save_result(self, folder)
+
+    def plot(self, name: str = "competence") -> "Figure":
+        """A figure of matplotlib's: "competence", or with subpopulations "leans"."""
+        return nutmeg_pyro.Analysis.of(self).plot(name)
+
+    def _repr_html_(self) -> str:
+        return nutmeg_pyro.Analysis.of(self)._repr_html_()
 
     def __repr__(self) -> str:
         return (

@@ -7,9 +7,8 @@ import pandas as pd
 
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.errors import counted, examples
-from nutmeg_pyro.inference.beliefs import Summary
+from nutmeg_pyro.inference import Summary
 from nutmeg_pyro.results import cautions
-from nutmeg_pyro.results.conduct.opposition import reversers
 from nutmeg_pyro.results.conduct.record import Conduct as Conduct
 from nutmeg_pyro.results.state import FittedState
 
@@ -63,7 +62,7 @@ def judge(
     allied = alliance < (PERHAPS_ALLIED if camp else SURELY_ALLIED)
     backed = (counts["backed"] >= LEAST_BACKING) & (2 * counts["backed"] >= counts["comparable"])
     dissents = backed.to_numpy() & (allied | ~(low & (truth.shape[1] > 1)))
-    reverses = reversers(data) & ~dissents
+    reverses = conduct.reverses & ~dissents
     if (allied & ~reverses).sum() > (allied & reverses).sum():
         reverses &= ~allied  # they are the far end of an opposing camp
     copies, rated = conduct.copies >= 0, not np.isnan(competence.mean).all()
@@ -77,12 +76,14 @@ def judge(
             f"competence to {counted(unjudged.sum(), 'annotator')}, but the raw votes do not bear "
             f"that out. {remedy}"
         )
-    if not has_gold and (share := cautions.overruled(conduct, truth)) > cautions.OVERRULED:
+    # Gold, and what is known of the items, may rightly take a fit beyond the votes.
+    votes_alone = not (has_gold or data.item_features)
+    if votes_alone and (share := cautions.overruled(conduct, truth)) > cautions.OVERRULED:
         found.append(
             f"{cautions.DISOWNS} on the labels. {model} overrules {share:.0%} of the items on "
             f"which no annotator disagrees. {remedy}"
         )
-    if rated and not has_gold and (gap := cautions.overconfidence(conduct, truth)):
+    if rated and votes_alone and (gap := cautions.overconfidence(conduct, truth)):
         unjudged |= low & ~conduct.trails_the_crowd
         if not found:
             found.append(
@@ -90,7 +91,7 @@ def judge(
                 f"confidence averages {gap[0]:.2f}, but the raw votes support about {gap[1]:.2f}. "
                 f"{remedy}"
             )
-    if (erased := low & allied & ~reverses & ~unjudged).sum() > 1:
+    if (erased := low & allied & ~reverses & ~unjudged).sum() > max(1, 0.02 * low.sum()):
         found.append(
             f"{model} gives a low competence to {counted(erased.sum(), 'annotator')} who agree "
             f"with each other against the crowd ({examples(data.annotators[erased])}), so the "

@@ -43,7 +43,7 @@ def test_the_terminal_gives_the_questions_in_order_in_a_dozen_lines(found):
         "On which items",
         "Who should I look at",
     ]
-    assert len(lines) <= 13
+    assert len(lines) <= 14
     result, test = found.evidence.result, found.evidence.test
     assert sentences(result, test) == [line.strip() for line in lines]
     assert coverage(result)["annotators"].tolist() == [16, 8, 1]
@@ -72,10 +72,11 @@ def test_a_downward_lean_among_several_groups_on_a_scale():
     assert point.endswith("more lenient.")
 
 
-def test_a_group_too_small_to_judge_is_named_once_and_is_in_no_figure(found):
+def test_a_group_too_small_to_judge_is_set_aside_and_is_in_no_figure(found):
     groups = found.answers["groups"]
     assert groups.aside == "Too small to judge: 'lone' (1 annotator)."
-    assert "\n".join(found.lines()).count("lone") == 1
+    assert not any("lone" in answer.headline for answer in found.answers.values())
+    assert "one side is too small to judge" in found.answers["items"].points[0]
     assert "lone" not in str(
         [found.answers[name].details for name in ("labels", "groups", "items")]
     )
@@ -103,18 +104,42 @@ def test_divisive_items_have_different_labels_and_their_own_votes(found, study):
             assert counts == votes[item["item"], cell["subpopulation"]].to_dict()
 
 
-def test_votes_that_part_under_one_label_are_not_divisive():
-    rows = [(n, f"a{k}", "a", n % 2) for n in range(20) for k in range(3)]
-    rows += [(n, f"b{k}", "b", (n + (k == 0)) % 2) for n in range(20) for k in range(3)]
-    items = findings(table(rows), nm.MajorityVote(True)).answers["items"]
-    assert not items.details.get("divisive") and "none of 20" in items.headline
+def test_the_count_of_divisive_items_is_the_tables(found):
+    called = found.evidence.result.divisive_items()
+    assert found.answers["items"].headline.startswith(f"{len(called)} of ")
+    shown = [item["item"] for item in found.answers["items"].details["divisive"]]
+    assert set(shown) <= set(called["item"])
 
 
-def test_on_a_scale_the_widest_split_leads():
-    rows = [(n, f"a{k}", "a", 1) for n in range(5) for k in range(3)]
-    rows += [(n, f"b{k}", "b", n + 1) for n in range(5) for k in range(3)]
-    items = findings(table(rows), nm.MajorityVote(True)).answers["items"]
-    assert [item["item"] for item in items.details["divisive"]] == [4, 3, 2, 1]
+def test_a_count_of_votes_calls_no_item_divisive(study):
+    items = findings(study, nm.MajorityVote(True)).answers["items"]
+    assert items.headline == "This fit cannot say." and "hierarchical_nutmeg" in items.points[0]
+
+
+@pytest.mark.parametrize("common", [0.5, 0.85])
+def test_less_careful_is_told_from_seeing_it_differently(common):
+    rng = np.random.default_rng(0)
+    item, who = crowd(600, 30, 6, rng)
+    truth, group = (rng.random(600) > common)[item], np.where(who < 15, "a", "b")
+    slips = rng.random(len(item)) < np.where(who < 15, 0.08, 0.18)
+    view = (rng.random(len(item)) < 0.08) ^ ((who >= 15) & (item % 8 == 0))
+    careless, dissenting = (
+        findings(table(zip(item, who, group, truth ^ wrong, strict=True))).answers
+        for wrong in (slips, view)
+    )
+    assert careless["groups"].headline.startswith("Only in consistency")
+    assert careless["groups"].points[0].startswith("'b' annotators are less consistent than 'a'")
+    assert not careless["items"].headline[0].isdigit()
+    assert dissenting["groups"].headline == "Yes."
+
+
+def test_gold_that_the_annotators_contradict_is_named(study):
+    gold = pd.DataFrame({"item": [0, 1, 3, 7], "label": [1, 1, 0, 1]})
+    everyone = table((7, f"w{n}", "mild", int(n < 2)) for n in range(16))
+    frame = pd.concat([study[study["item"] != 7].astype({"label": int}), everyone])
+    labels = findings(frame, gold=gold).answers["labels"]
+    assert labels.tone == "care"
+    assert "of 1 item (7): on 7, gold is 1 and 14 of 16 answer 0" in labels.points[0]
 
 
 def test_a_reason_counts_the_answers_that_peers_outvoted(found, study):
@@ -143,7 +168,7 @@ def test_meaningless_groups_give_no_finding():
     assert answers["groups"].headline == "There is no sign of it."
     assert answers["groups"].points[1].startswith("Neither")
     assert "not shown to differ" in answers["groups"].points[2]
-    assert answers["items"].headline == "No item can be singled out."
+    assert "can be singled out" in answers["items"].headline
 
 
 def test_a_caution_leads_and_the_fits_figures_are_withheld():
@@ -152,7 +177,7 @@ def test_a_caution_leads_and_the_fits_figures_are_withheld():
     labels = skewed.answers["labels"]
     assert (labels.headline, labels.tone) == ("Not all of them.", "bad")
     assert labels.points[:1] == skewed.evidence.result.summary["cautions"]
-    assert not any("likeliest labels differ on" in line for line in skewed.lines())
+    assert skewed.answers["items"].headline == "This fit cannot say."
     assert not any("Confidence" in point for point in labels.points)
     assert skewed.answers["groups"].details["n_pairs"] == 0
     assert [np.isnan(row["settled"]) for row in labels.details["rows"][1:]] == [False, True]

@@ -40,7 +40,7 @@ def test_the_page_stays_small_on_large_data_with_long_texts(tmp_path):
     frame = nm.simulate(n_items=3000, n_annotators=1000, shares=[0.02] * 50).annotations
     frame["text"] = frame["item"].map(lambda _: "<long> " * 300).astype("category")
     write_report(nm.fit(nm.MajorityVote(True), frame), frame, None, tmp_path / "report.html")
-    assert (tmp_path / "report.html").stat().st_size < 100_000
+    assert (tmp_path / "report.html").stat().st_size < 150_000
 
 
 class Mine(nm.Mace):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.errors import counted
+from nutmeg_pyro.report import plots
 from nutmeg_pyro.report.evidence import Answer, Evidence, Tone
 from nutmeg_pyro.report.wording import decimal, listed, percent, quoted
 from nutmeg_pyro.results import verdicts as v
@@ -103,7 +104,24 @@ def answer(evidence: Evidence) -> Answer:
             "against the crowd, which is dissent and no spam."
         )
     points = [" ".join(sentences) for sentences in (named, notes) if sentences]
-    return Answer(QUESTION, headline, tone, points, details={"verdicts": _lists(evidence, ranked)})
+    details = {"verdicts": _lists(evidence, ranked)}
+    return Answer(QUESTION, headline, tone, points, "", details, _figures(people))
+
+
+def _figures(people: pd.DataFrame) -> dict[str, plots.Plot]:
+    if (people := people.dropna(subset="competence")).empty:
+        return {}
+    kinds = {
+        "Needs a look": (v.FAULTS, plots.RED),
+        "Doubtful": ([v.DOUBTFUL], plots.AMBER),
+        v.UNJUDGED: ([v.UNJUDGED], plots.GREY),
+        "No concern, or dissents": ([v.RELIABLE, v.DISSENTS, v.ALLIED], plots.BLUE),
+    }
+    values = {
+        name: (people["competence"][people["verdict"].isin(own)], colour)
+        for name, (own, colour) in kinds.items()
+    }
+    return {"competence": plots.histogram(values, "Competence", "Annotators")}
 
 
 def _are(count: int) -> str:
@@ -145,10 +163,10 @@ def _pattern(evidence: Evidence, conduct: v.Conduct, n: int, verdict: str) -> st
             f"{conduct.given[n].sum():,} answers, {'by row' if data.time is None else 'by time'}."
         )
     if verdict == v.REVERSED:
-        r = correlations(data)[0]
+        r, _, usual = correlations(data, np.arange(len(data.annotators)) == n)
         return (
             f"Their answers correlate {decimal(r[n])} with the others' mean; "
-            f"{decimal(np.median(r), sign='+')} is usual."
+            f"{decimal(usual, sign='+')} is usual."
         )
     return ""
 

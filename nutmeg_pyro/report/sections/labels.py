@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from nutmeg_pyro.errors import counted
+from nutmeg_pyro.report import plots
 from nutmeg_pyro.report.evidence import SURE, Answer, Evidence, Tone
-from nutmeg_pyro.report.wording import decimal, percent
+from nutmeg_pyro.report.wording import decimal, listed, percent, quoted, shortened
 from nutmeg_pyro.results.imputation import TIE
 
 QUESTION = "Can I use these labels?"
 NEARLY_ALL, MOST = 0.9, 2 / 3  # of the labels, that are settled
+OVERSTATED = 0.03  # by which confidence may exceed the upper end of accuracy
 #: Krippendorff's two conventional bounds, and one below which little but chance is left.
 HIGH, FAIR, SLIGHT = 0.8, 0.667, 0.1
 
@@ -24,13 +26,21 @@ def answer(evidence: Evidence) -> Answer:
     # A fit that is in doubt has no confidence worth quoting.
     points = [*evidence.notices, *evidence.cautions, *evidence.flaws]
     if tone != "bad":
-        points.append(f"{fit} {_confidence(evidence, share, annotated[columns])}")
+        points.append(
+            f"{fit} {_confidence(evidence, share, annotated[columns])} {_accuracy(evidence)}"
+        )
+    elif evidence.estimates.held_out_gold is not None and evidence.result.converged:
+        points.append(_accuracy(evidence))
     elif not evidence.result.converged:
         points.append(fit)
-    points += filter(None, [_agreement(evidence)])
+    points += filter(
+        None,
+        [_agreement(evidence), from_evidence(evidence), *evidence.remarks, counted_once(evidence)],
+    )
     if evidence.dated:
         points.append("An earlier release saved this fit, and its intervals run narrow: fit again.")
-    return Answer(QUESTION, headline, tone, points, details=_details(evidence, settled, annotated))
+    details = _details(evidence, settled, annotated)
+    return Answer(QUESTION, headline, tone, points, "", details, _figures(evidence))
 
 
 def _headline(evidence: Evidence, settled: float) -> tuple[str, Tone]:
@@ -45,7 +55,11 @@ def _headline(evidence: Evidence, settled: float) -> tuple[str, Tone]:
     if evidence.cautions:
         return "Not all of them.", "bad" if evidence.in_doubt else "care"
     if evidence.flaws:
-        return "With care: see to this first.", "care"
+        return "With care: some answers need a look first.", "care"
+    if (gold := evidence.estimates.held_out_gold) is not None and (
+        gold["confidence"][0] > gold["high"][0] + OVERSTATED
+    ):
+        return "With care: they are right less often than their confidence says.", "care"
     if not (alphas >= SLIGHT).any():
         return "With care: the annotators agree little more than by chance.", "care"
     if evidence.grouped and not pooled and not len(evidence.judged):
@@ -81,7 +95,7 @@ def _fit(evidence: Evidence) -> str:
 
 
 def _confidence(evidence: Evidence, share: float, annotated: np.ndarray) -> str:
-    unseen = int(len(evidence.data.items) * len(annotated) - annotated.sum())
+    unseen = int(evidence.n_items * len(annotated) - annotated.sum())
     labels = f"{percent(share)} of the {counted(int(annotated.sum()), 'label')}"
     if len(annotated) < evidence.state.truth.shape[1]:
         labels += " of the main subpopulation" + "s" * (len(annotated) > 1)
@@ -94,6 +108,67 @@ def _confidence(evidence: Evidence, share: float, annotated: np.ndarray) -> str:
         verb = "is" if unseen == 1 else "are"
         found += f" Another {unseen:,} {verb} {fate}, since no member annotated the item."
     return found
+
+
+def _accuracy(evidence: Evidence) -> str:
+    if (table := evidence.estimates.held_out_gold) is None:
+        return (
+            "That is about what this crowd would say: only gold labels can show how often the "
+            "crowd is right."
+        )
+    row = table.iloc[0]
+    return (
+        f"On {counted(row.n_labels, 'gold label')} held out of the fit, accuracy is "
+        f"{percent(row.accuracy)} ({evidence.interval} {percent(row.low)} to {percent(row.high)}) "
+        f"at a mean confidence of {percent(row.confidence)}."
+    )
+
+
+def _figures(evidence: Evidence) -> dict[str, plots.Plot]:
+    if (table := evidence.estimates.held_out_gold) is None:
+        return {}
+    figure = plots.intervals(
+        [
+            f"{row.band.capitalize()} ({counted(row.n_labels, 'label')})"
+            for row in table.itertuples()
+        ],
+        table[["accuracy", "low", "high"]],
+        f"Share of held-out gold labels that the fit gets right ({evidence.interval})",
+        percent=True,
+        marks={"Mean confidence": table["confidence"]},
+    )
+    return {"held_out_gold": figure}
+
+
+def from_evidence(evidence: Evidence) -> str:
+    explained, only = (
+        evidence.summary.get("evidence", {}),
+        evidence.summary.get("evidence_only_items"),
+    )
+    used = [
+        f"{shortened(name, 40)} ({percent(share)})"
+        for name, share in explained.items()
+        if share > 0
+    ]
+    if not used:
+        return ""
+    found = (
+        f"Each item's prior drew on {listed(used)}, where the figure is the share of the variance "
+        "between items that this explains out of fold."
+    )
+    if only:
+        found += f" That alone labels {counted(only, 'more item')}, marked from_evidence."
+    return found
+
+
+def counted_once(evidence: Evidence) -> str:
+    if not (once := evidence.counted_once) or not once["sets"]:
+        return ""
+    names = [quoted(name) for members in once["sets"] for name in members]
+    return (
+        f"The near-identical answers of {counted(len(names), 'annotator')} ({listed(names, 10)}) "
+        f"were counted once, which left out {counted(once['rows'], 'annotation')}."
+    )
 
 
 def _agreement(evidence: Evidence) -> str:
@@ -118,7 +193,7 @@ def within_groups(evidence: Evidence) -> str:
 
 def _details(evidence: Evidence, settled: np.ndarray, annotated: np.ndarray) -> dict[str, Any]:
     data, pooled = evidence.data, evidence.state.pooled
-    n_items = len(data.items)
+    n_items = evidence.n_items
     everyone = {
         "subpopulation": None,
         "annotators": len(data.annotators),

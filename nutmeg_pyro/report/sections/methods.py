@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from nutmeg_pyro.analysis.questions import GROUP
 from nutmeg_pyro.errors import counted
 from nutmeg_pyro.report.evidence import Evidence
 from nutmeg_pyro.report.sections import groups, labels
-from nutmeg_pyro.report.wording import decimal, listed
+from nutmeg_pyro.report.wording import decimal, listed, shortened
 
 FORMAT_1_RELEASE = "0.1.0"  # its results do not record a version
 CITED = re.compile(r" \([^()]+, \d{4}\)")
@@ -16,7 +17,13 @@ CITED = re.compile(r" \([^()]+, \d{4}\)")
 
 def details(evidence: Evidence) -> dict[str, Any]:
     version = evidence.summary.get("version", FORMAT_1_RELEASE)
-    parts = [*_fit(evidence, version), *_choices(evidence), *_checks(evidence)]
+    parts = [
+        *_fit(evidence, version),
+        *_choices(evidence),
+        *_checks(evidence),
+        *_estimates(evidence),
+        _advice(evidence),
+    ]
     return {
         "paragraph": " ".join(filter(None, parts)),
         "version": version,
@@ -26,33 +33,75 @@ def details(evidence: Evidence) -> dict[str, Any]:
 
 def _fit(evidence: Evidence, version: str) -> list[str]:
     data, state, summary = evidence.data, evidence.state, evidence.summary
-    known = int(data.known_subpopulations.sum())
+    known, name = int(data.known_subpopulations.sum()), evidence.group_name
+    grouping = f" in {known:,} subpopulations{f' by {name}' * (name != GROUP)}" * (known > 1)
     # A model credits its authors in its docstring's first line. NUTMEG's are cited in any case.
-    described = "" if state.model is None else type(state.model).__doc__ or ""
-    cited = CITED.search(described.partition("\n")[0])
+    own = {} if state.model is None else vars(type(state.model))
+    cited = CITED.search((own.get("__doc__") or "").partition("\n")[0])
     credit = cited[0] if cited and "Ivey" not in cited[0] else ""
     found = [
-        f"We aggregated {counted(len(data), 'annotation')} of {counted(len(data.items), 'item')} "
-        f"by {counted(len(data.annotators), 'annotator')}"
-        f"{f' in {known:,} subpopulations' if known > 1 else ''} with the {evidence.model}{credit} "
-        f"aggregator of nutmeg_pyro {version}, an implementation of NUTMEG (Ivey, Gauch and "
-        "Jurgens, 2025) and related models."
+        f"We aggregated {evidence.title}{grouping} with the {evidence.model}{credit} aggregator of "
+        f"nutmeg_pyro {version}, a package built on NUTMEG (Ivey, Gauch and Jurgens, 2025)."
     ]
     if (threshold := evidence.threshold) is not None:
         found.append(f"Ratings of {threshold:g} or more were coded as 1, and the rest as 0.")
-    each = "item" if state.pooled else "item and subpopulation"
+    found += [labels.counted_once(evidence)]
+    each = "item and subpopulation" if evidence.separate else "item"
     if evidence.counts_votes:
-        found.append(f"It takes the most frequent label for each {each}.")
+        found.append(f"The label of each {each} was its most frequent answer.")
     else:
         ending = "converged in" if evidence.result.converged else "had not converged after"
-        found.append(
-            f"It infers each annotator's competence and one true label per {each}. The fit (seed "
-            f"{summary['seed']}) {ending} {counted(summary['steps'], 'step')}."
-        )
+        found += [
+            own.get("description", ""),  # not inherited, since a subclass may tell another story
+            f"The fit (seed {summary['seed']}) {ending} {counted(summary['steps'], 'step')}, and "
+            f"gave each annotator a competence and each {each} a label.",
+        ]
+    found.append(labels.from_evidence(evidence))
     if state.gold is not None:
         found.append(f"Gold labels were given for {counted(_gold_items(state.gold), 'item')}.")
-    if not state.pooled and not data.cell_sizes.all() and not np.isnan(state.truth).any():
+    if (
+        evidence.separate
+        and not data.cell_sizes[evidence.seen].all()
+        and not np.isnan(state.truth).any()
+    ):
         found.append("Where no member of a subpopulation annotated an item, its label was imputed.")
+    return found
+
+
+def _estimates(evidence: Evidence) -> list[str]:
+    estimates, found = evidence.estimates, []
+    if (effects := estimates.effects) is not None:
+        names = [shortened(name, 40) for name in effects.tests["attribute"]]
+        found += [
+            f"We tested {listed(names, 30)}{', each net of the others,' * (len(names) > 1)} with "
+            "the annotator as the unit: for a steady lean, by a linear model of the raw answers "
+            "with a fixed effect per item, a random effect per annotator and robust standard "
+            "errors; and item by item, by whether annotators who share a level agree with each "
+            "other more than their general consistency implies. P-values are Bonferroni-corrected.",
+            effects.verdict,
+        ]
+    if estimates.chosen:
+        found.append(
+            f"The subpopulation ({evidence.group_name}) was chosen after these tests, as the "
+            "attribute with the best support."
+        )
+    if evidence.separate and not evidence.counts_votes:
+        found.append(
+            "Items were ranked by the posterior probability that two subpopulations' labels "
+            f"differ, and called divisive at a false discovery rate of {estimates.fdr:g}."
+        )
+    if (audit := estimates.audit) is not None:
+        found.append(
+            f"The answers of {counted(len(audit.replacement), 'machine judge')} were not counted "
+            "as votes. We compared each with people by the alt-test (Calderon, Reichart and Dror, "
+            f"2025; ε = {audit.epsilon:g})."
+        )
+    if estimates.rates is not None and "judges_only" in estimates.rates:
+        found.append(
+            "Rates were estimated by prediction-powered inference (Angelopoulos et al., 2023)."
+        )
+    if (checks := estimates.checks) is not None:
+        found.append(f"The fit passed {checks['fits'].sum()} of {len(checks)} predictive checks.")
     return found
 
 
@@ -95,13 +144,17 @@ def _checks(evidence: Evidence) -> list[str]:
             f"annotators, gave p = {test.p_value:.2g} ({test.permutations:,} groupings)."
         )
     found.append(groups.inference_note(evidence))
-    if len(evidence.judged) > 1:
+    if len(evidence.judged) > 1 and evidence.estimates.effects is None:
         found.append(groups.direction(evidence, gloss=False))
     if small := int(evidence.groups["too_small"].sum()):
         found.append(
             f"{counted(small, 'subpopulation')} had too few annotators to be reported separately."
         )
-    if evidence.cautions or evidence.notices:
-        which = "these" if evidence.in_doubt or evidence.notices else "some of these"
-        found.append(f"The software's own checks advised against using {which} labels.")
     return found
+
+
+def _advice(evidence: Evidence) -> str:
+    if not (evidence.cautions or evidence.notices):
+        return ""
+    which = "these" if evidence.in_doubt or evidence.notices else "some of these"
+    return f"The software's own checks advised against using {which} labels."

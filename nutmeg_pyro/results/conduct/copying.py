@@ -6,6 +6,7 @@ far less than people could who worked alone and matched the others as poorly as 
 """
 
 import numpy as np
+import pandas as pd
 from scipy import sparse, special
 
 from nutmeg_pyro.data.annotations import Annotations
@@ -20,9 +21,9 @@ ENOUGH = 20  # items on which to compare an annotator with their closest peers
 PROBES, MOST_SEEDS, MOST_PAIRS, MOST_DENSE, MOST_READ = 60, 200, 500_000, 1e10, 3_000_000
 
 
-def copiers(data: Annotations, suspects: np.ndarray) -> list[np.ndarray]:
+def copiers(data: Annotations, votes: np.ndarray, suspects: np.ndarray) -> list[np.ndarray]:
     """The sets of annotators, among the mask `suspects`, whose answers have one source."""
-    search, tried = _Search(data, suspects), np.zeros(len(suspects), bool)
+    search, tried = _Search(data, votes, suspects), np.zeros(len(suspects), bool)
     found: list[np.ndarray] = []
     for seed in search.seeds()[:MOST_SEEDS] if search.usual > FEWEST_SLIPS else ():
         if not tried[seed] and search.read < MOST_READ:
@@ -35,14 +36,15 @@ def copiers(data: Annotations, suspects: np.ndarray) -> list[np.ndarray]:
 
 
 class _Search:
-    def __init__(self, data: Annotations, suspects: np.ndarray) -> None:
+    def __init__(self, data: Annotations, votes: np.ndarray, suspects: np.ndarray) -> None:
         self.data, self.n, self.taken, self.read = data, len(suspects), ~suspects, 0
         rows = suspects[data.annotator]
         answers = data.label[rows].astype(np.int16) + 1, (data.item[rows], data.annotator[rows])
         #: Each answer's label plus one.
         self.by_item = sparse.csr_array(answers, (len(data.items), self.n))
         self.by_annotator = self.by_item.T.tocsr()
-        self.votes = votes = data.votes(True, rows)[:, 0]
+        self.votes = votes = votes.copy()
+        np.subtract.at(votes, (data.item[~rows], data.label[~rows]), 1)
         self.usual = usual = self._like_minded_disagreement()
         # The log-odds of copying, from an answer that differs, one that agrees, and each in
         # particular: a shared answer tells most where few others give it.
@@ -69,28 +71,30 @@ class _Search:
         Those are chosen on half of the items and scored on the rest, so luck plays no part.
         """
         data, ends, found = self.data, self.by_annotator.indptr, []
-        others = (np.diff(self.by_item.indptr) - 1).clip(min=1)[data.item]
-        support = (self.votes[data.item, data.label] - 1) / others
-        # A peer who shares few items is judged by how they do with everyone.
+        support = (self.votes - 1) / (np.diff(self.by_item.indptr)[:, None] - 1).clip(min=1)
+        support = support.take(data.item * self.votes.shape[1] + data.label)
         overall = 1 - np.bincount(data.annotator, support) / np.bincount(data.annotator)
         turns = (np.arange(PROBES) + 0.5) * ends[-1] / PROBES
         for probe in np.unique(ends.searchsorted(turns, "right") - 1) if ends[-1] else ():
+            who, which, same = self._beside(*(part[:400] for part in self._answers(probe)))
+            peer, peers = pd.factorize(who)
+            shared, differ = (
+                np.bincount(2 * peer + which % 2, n, 2 * len(peers)).reshape(-1, 2)[peers != probe]
+                for n in (None, ~same)
+            )
+            # A peer who shares few items is judged by how the two do with everyone.
+            prior = overall[peers[peers != probe], None] + overall[probe]
+            rate = (differ + 4 * prior) / (shared + 8)
+            for on, off in ((0, 1), (1, 0)) if len(rate) else ():
+                order = rate[:, on].argsort(kind="stable")
+                best = order[: shared[order, off].cumsum().searchsorted(ENOUGH) + 1]
+                found.append(
+                    (rate[best, on].mean(), differ[best, off].sum(), shared[best, off].sum())
+                )
             if self.read > MOST_READ:
                 break
-            who, which, same = self._beside(*(part[:400] for part in self._answers(probe)))
-            half, peers = 2 * who + which % 2, np.setdiff1d(np.flatnonzero(np.bincount(who)), probe)
-            shared, differ = (
-                np.bincount(half, n, 2 * self.n).reshape(-1, 2)[peers] for n in (None, ~same)
-            )
-            rate = (differ + 4 * (overall[peers, None] + overall[probe])) / (shared + 8)
-            for on in (0, 1) if len(peers) else ():
-                order = rate[:, on].argsort(kind="stable")
-                best = order[: shared[order, 1 - on].cumsum().searchsorted(ENOUGH) + 1]
-                found.append(
-                    (rate[best, on].mean(), differ[best, 1 - on].sum(), shared[best, 1 - on].sum())
-                )
-        middle = np.array(sorted(found)[len(found) // 3 : -(len(found) // 3)]).reshape(-1, 3)
-        self.read = 0
+        self.read, third = 0, len(found) // 3
+        middle = np.array(sorted(found)[third : len(found) - third]).reshape(-1, 3)
         return middle[:, 1].sum() / (middle[:, 2].sum() + 1)
 
     def seeds(self) -> np.ndarray:

@@ -10,21 +10,24 @@ STRAY = 20  # a different answer within the run costs it this many
 ABRUPT, FALSE_ALARM = 0.005, 5e-4  # the chance of such a run; times that of so little support
 
 
-def final_runs(data: Annotations, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def final_runs(
+    data: Annotations, votes: np.ndarray, given: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each annotator, how many last answers they gave up on (mostly 0), and with what label.
 
     The run must be too long for their own habits, and not be due to the items: a file may be
-    sorted so that everyone rightly ends on one label. `votes` is items × labels.
+    sorted so that everyone rightly ends on one label. `votes` counts labels by item, and `given`
+    by annotator.
     """
-    n, n_labels = len(data.annotators), len(data.labels)
-    turn = np.arange(len(data)) if data.time is None else data.time.argsort(kind="stable").argsort()
-    order = np.argsort(data.annotator * len(data) + turn)
-    size, label = np.bincount(data.annotator), data.label[order]
+    n = len(data.annotators)
+    who = data.annotator.astype(np.min_scalar_type(n))  # small integers sort far faster
+    order = np.lexsort((who,) if data.time is None else (data.time, who))
+    size, label = np.bincount(data.annotator), data.label.astype(np.int16).take(order)
     last = label[(size.cumsum()[:, None] - np.arange(1, SHORTEST + 1)).clip(min=0)]
     repeated = np.sort(last, axis=1)[:, SHORTEST // 2]
     suspects = ((last != repeated[:, None]).sum(axis=1) <= 1) & (size > SHORTEST)
-    used = np.count_nonzero(np.bincount(data.annotator * n_labels + data.label))
-    by_label = np.count_nonzero(np.diff(label)) < used  # such rows show no order of work
+    # Rows that are sorted by label show no order of work.
+    by_label = np.count_nonzero(label[1:] != label[:-1]) < np.count_nonzero(given)
     lengths = np.zeros(n, int)
     if suspects.any() and not by_label:
         rows = order[suspects.repeat(size)]

@@ -8,7 +8,7 @@ import pandas as pd
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.results.conduct.copying import copiers
 from nutmeg_pyro.results.conduct.giving_up import final_runs
-from nutmeg_pyro.results.conduct.opposition import alliance
+from nutmeg_pyro.results.conduct.opposition import FEW_SUSPECTS, alliance, reversers
 
 OFTEN = 1.5  # times the usual share of answers against the crowd
 
@@ -75,7 +75,7 @@ class Conduct:
 
     @cached_property
     def final_runs(self) -> tuple[np.ndarray, np.ndarray]:
-        return final_runs(self.data, self.everyone)
+        return final_runs(self.data, self.everyone, self.given)
 
     @property
     def gave_up(self) -> np.ndarray:
@@ -84,7 +84,7 @@ class Conduct:
     @cached_property
     def copiers(self) -> list[np.ndarray]:
         """Sets of annotators with near-identical answers. Repeating one label is not copying."""
-        return copiers(self.data, ~self.gave_up & (self.habits.max(axis=1) < 1))
+        return copiers(self.data, self.everyone, ~self.gave_up & (self.habits.max(axis=1) < 1))
 
     @property
     def copies(self) -> np.ndarray:
@@ -94,12 +94,25 @@ class Conduct:
             number[members] = n
         return number
 
+    @cached_property
+    def outvoted(self) -> np.ndarray:
+        """Each annotator's share of answers against the crowd, if there are a few of them."""
+        against = self.dissent["against"].to_numpy()
+        return np.where(against > 2, against / self.given.sum(axis=1), 0)
+
+    @cached_property
+    def reverses(self) -> np.ndarray:
+        usual = self.dissent["against"].sum() / len(self.data)
+        return reversers(self.data, self.outvoted > usual)
+
     def alliance(self, low: np.ndarray) -> np.ndarray:
         """A p-value for siding with others who are rated `low` or are often outvoted."""
-        against = self.dissent["against"].to_numpy()
-        rate = against / self.given.sum(axis=1)
-        suspects = (low | (rate > OFTEN * np.median(rate))) & ~self.gave_up & (self.copies < 0)
-        return alliance(self.data, suspects & (against > 2), self.habits)
+        usual = np.median(self.dissent["against"] / self.given.sum(axis=1))
+        suspects = (low & (self.outvoted > 0)) | (self.outvoted > OFTEN * usual)
+        if suspects.sum() > FEW_SUSPECTS:  # then just those whom the fit might wrong
+            suspects &= low
+        suspects &= ~self.gave_up & (self.copies < 0)
+        return alliance(self.data, self.everyone, suspects, self.habits)
 
 
 def _margins(votes: np.ndarray) -> np.ndarray:

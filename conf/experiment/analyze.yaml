@@ -1,0 +1,8 @@
+# @package _global_
+# Test the attributes, fit the recommended model, check it, and write tables and figures for a paper.
+defaults:
+  - override /data: file
+  - override /aggregator: hierarchical_nutmeg
+
+experiment:
+  name: analyze

@@ -1,0 +1,154 @@
+"""Which attributes of the annotators matter?"""
+
+from typing import Any
+
+import pandas as pd
+
+from nutmeg_pyro.analysis import effects as e
+from nutmeg_pyro.analysis.permutation import LEVEL
+from nutmeg_pyro.analysis.questions import are_classes
+from nutmeg_pyro.report import plots
+from nutmeg_pyro.report.evidence import VIEWS, Answer, Evidence
+from nutmeg_pyro.report.wording import decimal, listed, p_value, quoted, shortened
+
+STATED = 3  # leans
+CODES = (
+    "These tests take the labels for ratings, but the fit finds that they behave like classes. If "
+    'they are codes, name them with label_map, or list a "don\'t know" in non_answers.'
+)
+
+
+def answer(evidence: Evidence) -> Answer | None:
+    found, question = evidence.estimates.effects, "Which attributes matter?"
+    if found is None:
+        obstacle = evidence.estimates.obstacles.get("effects")
+        return Answer(question, "This cannot be tested.", "care", [obstacle]) if obstacle else None
+    tests = found.tests.sort_values("p_value", kind="stable")
+    if len(tests) == 1:
+        question = evidence.group_question(tests["attribute"].iloc[0])
+    points = [found.verdict, *stated_leans(evidence), *_careless(found), _fitted(evidence, tests)]
+    if evidence.data.ordered and are_classes(evidence.result):
+        points.append(CODES)
+    shown = _by_attribute(found.leans, tests)
+    details = {"tests": tests, "leans": shown, "tried": len(tests)}
+    figures = {"leans": _figure(evidence, shown)} if len(shown) else {}
+    return Answer(
+        question, _headline(tests), "plain", [*filter(None, points)], "", details, figures
+    )
+
+
+def _headline(tests: pd.DataFrame) -> str:
+    def named(*findings: str) -> str:
+        return listed(
+            [shortened(n, 40) for n in tests["attribute"][tests["finding"].isin(findings)]]
+        )
+
+    if views := named(*VIEWS):
+        return "Yes." if len(tests) == 1 else f"Answers differ by {views}."
+    if entangled := named(e.ENTANGLED):
+        return f"Answers differ by {entangled}, but the attributes cannot be told apart."
+    if care := named(e.CARE):
+        return f"No difference of view is shown, but consistency differs by {care}."
+    if weak := named(e.WEAK):
+        return f"None is shown to. There is weak evidence for {weak}."
+    if not named(e.NOTHING):
+        return "These data cannot tell."
+    return "There is no sign of it." if len(tests) == 1 else "There is no sign that any does."
+
+
+def stated_leans(evidence: Evidence) -> list[str]:
+    """The clearest leans. One is stated flatly only if it survives the correction."""
+    found = evidence.estimates.effects
+    assert found is not None
+    finding = found.leans["attribute"].map(found.tests.set_index("attribute")["finding"])
+    leans = found.leans[finding.isin([e.LEAN, e.BOTH, e.WEAK])].dropna(subset="low")
+    leans = leans.sort_values("p_value", kind="stable").drop_duplicates(["attribute", "level"])
+    clear = leans[leans["p_value"] <= LEVEL]
+    return [
+        _lean(evidence, row, len(found.tests) > 1)
+        for row in (clear.head(STATED) if len(clear) else leans.head(1)).itertuples()
+    ]
+
+
+def _lean(evidence: Evidence, row: Any, net: bool) -> str:
+    graded, up = pd.isna(row.label), row.effect >= 0
+    size, *ends = (
+        decimal(x * (1 if up else -1) * (1 if graded else 100), 2 if graded else 1)
+        for x in (row.effect, *((row.low, row.high) if up else (row.high, row.low)))
+    )
+    than = f"than {quoted(row.reference)} ones"
+    how = f"rate {size} points {'higher' if up else 'lower'} {than}"
+    if not graded:
+        how = f"answer {evidence.answer(row.label)} {size} percentage points "
+        how += f"{'more' if up else 'less'} often {than}"
+    told = (
+        f"n the same items{', net of the other attributes' * net}, {quoted(row.level)} annotators "
+        f"({shortened(row.attribute, 40)}) {how} ({evidence.interval} {' to '.join(ends)}; "
+        f"{p_value(row.p_value)}, corrected for every level tried)"
+    )
+    return f"O{told}." if row.p_value <= LEVEL else f"Not established, and may be chance: o{told}."
+
+
+def _careless(found: e.Effects) -> list[str]:
+    names = found.tests["attribute"][found.tests["finding"] == e.CARE]
+    rows = found.disagreement[found.disagreement["attribute"].isin(names)]
+    return [
+        f"By {shortened(row.attribute, 40)}, {less_careful(row)}."
+        for row in rows.sort_values("p_value").drop_duplicates("attribute").itertuples()
+    ]
+
+
+def less_careful(row: Any) -> str:
+    """For a row of `Effects.disagreement`."""
+    worse, better = (row.level, row.reference) if row.effect > 0 else (row.reference, row.level)
+    return (
+        f"{quoted(worse)} annotators are less consistent than {quoted(better)} ones: they depart "
+        "from others more often, but not together, as people with another view would"
+    )
+
+
+def _fitted(evidence: Evidence, tests: pd.DataFrame) -> str:
+    if evidence.estimates.chosen:
+        return (
+            f"As it has the best support, {evidence.group_name} was chosen as the subpopulation: "
+            "each of its levels has its own labels."
+        )
+    if evidence.grouped:
+        return ""
+    return (
+        "So no subpopulation was chosen, and each item has one label. To see each level's labels "
+        f"anyway, name one: data.subpopulation={shortened(tests['attribute'].iloc[0], 40)}."
+    )
+
+
+def _by_attribute(leans: pd.DataFrame, tests: pd.DataFrame) -> pd.DataFrame:
+    """The clearest attribute first. Of several labels, each level's clearest."""
+    leans = leans.sort_values("p_value", kind="stable").drop_duplicates(["attribute", "level"])
+    rank = pd.Index(tests["attribute"]).get_indexer(leans["attribute"])
+    return (
+        leans.assign(rank=rank)
+        .sort_values(["rank", "effect"], ascending=[True, False])
+        .dropna(subset="effect")
+    )
+
+
+def _figure(evidence: Evidence, leans: pd.DataFrame) -> plots.Plot:
+    several, clear = leans["label"].nunique() > 1, leans["p_value"] <= LEVEL
+    names = [
+        f"{shortened(row.attribute, 12)}: {shortened(row.level, 18 if several else 30)}"
+        + (f", {shortened(row.label, 12)}" if several else "")
+        for row in leans.itertuples()
+    ]
+    label = None if pd.isna(label := leans["label"].iloc[0]) else label
+    what = "share of that answer" if several else evidence.measure(label)
+    return plots.intervals(
+        names,
+        leans[["effect", "low", "high"]],
+        f"Difference from the largest level in {what} ({evidence.interval})",
+        percent=label is not None,
+        zero=True,
+        kinds={
+            "Survives the correction": (clear, plots.BLUE),
+            "May be chance": (~clear, plots.GREY),
+        },
+    )

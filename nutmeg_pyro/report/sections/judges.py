@@ -1,0 +1,51 @@
+"""Can a judge replace a person, and whose side is it on?"""
+
+import pandas as pd
+
+from nutmeg_pyro.data.annotations import ALL
+from nutmeg_pyro.errors import counted
+from nutmeg_pyro.report import plots
+from nutmeg_pyro.report.evidence import Answer, Evidence, Tone
+from nutmeg_pyro.report.wording import shortened
+
+QUESTION = "Can a judge replace a person?"
+
+
+def answer(evidence: Evidence) -> Answer | None:
+    if (audit := evidence.estimates.audit) is None:
+        obstacle = evidence.estimates.obstacles.get("audit")
+        return Answer(QUESTION, "This cannot be tested.", "care", [obstacle]) if obstacle else None
+    passes, judges = audit.replacement["passes"], counted(len(audit.replacement), "judge")
+    if passes.isna().all():
+        headline = "These data cannot tell."
+    elif passes.any():
+        headline = f"{passes.sum()} of {judges} can, by the replacement test."
+    else:
+        headline = f"That is shown for none of {judges}."
+    rows = audit.agreement.dropna(subset="agreement")
+    names = [
+        shortened(row.judge, 24)
+        + ("" if row.subpopulation == ALL else f" with {shortened(row.subpopulation, 18)}")
+        for row in rows.itertuples()
+    ]
+    figure = plots.intervals(
+        names,
+        rows[["agreement", "low", "high"]],
+        f"How often it gives a person's answer ({evidence.interval})",
+        percent=True,
+        kinds={"The judge": (pd.notna(names), plots.BLUE)},
+        marks={"Another person": rows["people_agreement"]},
+    )
+    details = {
+        "replacement": audit.replacement.head(plots.MOST_ROWS),
+        "epsilon": audit.epsilon,
+        "bias": _overall(audit.bias),
+        "precision": _overall(audit.precision) if audit.score == "accuracy" else [],
+    }
+    points = [" ".join(audit.summary()), *audit.warnings]
+    tone: Tone = "care" if audit.warnings or not passes.any() else "plain"
+    return Answer(QUESTION, headline, tone, points, "", details, {"judges": figure})
+
+
+def _overall(table: pd.DataFrame) -> list[dict]:
+    return table[table["subpopulation"] == ALL].head(plots.MOST_ROWS).to_dict("records")
