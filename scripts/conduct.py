@@ -55,9 +55,8 @@ def with_copiers(
     def blurred(answers: pd.Series, share: float) -> pd.Series:
         return answers.mask(rng.random(len(answers)) < share, rng.choice(labels, len(answers)))
 
-    pasted = blurred(
-        frame["item"].map(blurred(frame.groupby("item")["label"].first(), 1 / 3)), changed
-    )
+    key = blurred(frame.sample(frac=1, random_state=rng).groupby("item")["label"].first(), 1 / 3)
+    pasted = blurred(frame["item"].map(key), changed)
     return frame.assign(label=frame["label"].mask(frame["annotator"].isin(who), pasted)), who
 
 

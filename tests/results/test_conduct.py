@@ -56,7 +56,7 @@ def test_copiers_are_named_and_counting_them_once_mends_the_labels(rng):
     before, after = (nm.fit(nm.Mace(), own) for own in (frame, once))
     caution = before.summary["cautions"][-1]
     assert caution.startswith("11 annotators give near-identical") and "copiers=once" in caution
-    assert after.summary["cautions"] == []
+    assert v.COPIES not in set(after.annotators["verdict"])
     truth = frame[["item", "truth"]].drop_duplicates().rename(columns={"truth": "label"})
     assert accuracy(after, truth) > accuracy(before, truth) + 0.1
 

@@ -13,8 +13,10 @@ from nutmeg_pyro.data.annotations import Annotations
 
 NEAR_IDENTICAL = 0.15  # the most disagreement
 CLOSER = 1 / 3  # and its most, as a share of what is to be expected
-CLOSER_IN_A_GROUP = 0.1  # for most of a recorded subpopulation, who may just share a clear view
+CLOSEST = 0.1  # for most of a recorded subpopulation, who may just share a clear view
 FEWEST_SLIPS = 0.03  # where like-minded people differ less, copies cannot be told from them
+FOLLOWED = 0.1  # a lenient p-value, as to call a camp copiers is the worse mistake
+COMMON = 0.45  # share of the annotators
 FALSE_ALARM = 0.01
 ENOUGH = 20  # items on which to compare an annotator with their closest peers
 # Limits that keep the search quick.
@@ -24,15 +26,18 @@ PROBES, MOST_SEEDS, MOST_PAIRS, MOST_DENSE, MOST_READ = 60, 200, 500_000, 1e10, 
 def copiers(data: Annotations, votes: np.ndarray, suspects: np.ndarray) -> list[np.ndarray]:
     """The sets of annotators, among the mask `suspects`, whose answers have one source."""
     search, tried = _Search(data, votes, suspects), np.zeros(len(suspects), bool)
-    found: list[np.ndarray] = []
+    found, flawless = [], np.zeros(len(suspects), bool)
     for seed in search.seeds()[:MOST_SEEDS] if search.usual > FEWEST_SLIPS else ():
         if not tried[seed] and search.read < MOST_READ:
             members = search.grown(seed)
             tried[members] = True
-            if len(members := search.pruned(members)) > 1 and search.shows_copying(members):
-                found.append(members)
-                search.taken[members] = True
-    return found
+            if len(members := search.pruned(members)) > 1:
+                flawless[members] |= search.hardly_slip(members)
+                if search.shows_copying(members):
+                    found.append(members)
+                    search.taken[members] = True
+    # Where so many hardly ever slip, such agreement is just what a shared view looks like.
+    return found if flawless.mean() < COMMON else []
 
 
 class _Search:
@@ -159,6 +164,11 @@ class _Search:
         )
         return members[(odds > np.log(self.n) - 0.5) & (close > 0)]
 
+    def hardly_slip(self, members: np.ndarray) -> bool:
+        within, trials = _disagreement(self._votes_of(members)[2])
+        chance = special.bdtr(round(within * trials), round(trials), self.usual)
+        return within < CLOSEST * self.usual and chance < FALSE_ALARM / self.n
+
     def shows_copying(self, members: np.ndarray) -> bool:
         _, items, own = self._votes_of(members)
         within, trials = _disagreement(own)
@@ -169,12 +179,27 @@ class _Search:
         alike = min(self.usual, _disagreement(others)[0], alone, nearest)
         group, *more = np.unique(self.data.membership[members])
         most = not more and 2 * len(members) > (self.data.membership == group).sum()
-        if not within < min(NEAR_IDENTICAL, (CLOSER_IN_A_GROUP if most else CLOSER) * alike):
+        if not within < min(NEAR_IDENTICAL, (CLOSEST if most else CLOSER) * alike):
             return False
         # Any set of this size might have been picked, but few of them share a view.
         chances = special.bdtr(round(within * trials), round(trials), [alone, alike])
         sets = special.comb(self.n, len(members)), self.n**2
-        return bool((chances < FALSE_ALARM / np.array(sets)).all())
+        unlikely = (chances < FALSE_ALARM / np.array(sets)).all()
+        return bool(unlikely) and not self._followed(members, items, own.argmax(axis=1), others)
+
+    def _followed(
+        self, members: np.ndarray, items: np.ndarray, key: np.ndarray, others: np.ndarray
+    ) -> bool:
+        """Whether outsiders side with `key` against the rest. Then it is a view, and no slip."""
+        who, which, same = self._beside(items, key)
+        label, outside = self.by_item[items].data - 1, ~np.isin(who, members)
+        rest = others[which] - np.eye(others.shape[1])[label]
+        opposed = outside & (rest[np.arange(len(who)), key[which]] < rest.max(axis=1))
+        sided = opposed & ~same & (rest[np.arange(len(who)), label] == rest.max(axis=1))
+        with_key, with_rest = (np.bincount(who, side, self.n) for side in (opposed & same, sided))
+        chance = special.bdtr(with_rest, (with_key + with_rest).astype(int), 0.5)
+        chance *= np.count_nonzero(with_key + with_rest)
+        return bool(((chance < FOLLOWED) & (with_key >= 3 * with_rest) & (with_key > 0)).any())
 
     def _nearest(self, members: np.ndarray, items: np.ndarray, key: np.ndarray) -> float:
         """How often the closest outsiders depart from `key`. A camp has no sharp edge."""
