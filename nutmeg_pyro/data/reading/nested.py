@@ -94,7 +94,8 @@ def followed(
     table: pd.DataFrame, request: Request, header: Sequence[str], source: str
 ) -> pd.DataFrame:
     """`table` with each column that was named `outer.inner` narrowed to that field."""
-    for column in {} if request.sample else {c.key: c for c in request.columns[::-1]}.values():
+    once = [*{c.key: c for c in request.columns[::-1]}.values()][::-1]  # options may share a name
+    for column in [] if request.sample else once:
         found, key = column.find(header), spelling(column.key)
         outer = next((spelling(header[n]) + "." for n in found if found[n] == column.key), "")
         if not outer or not key.startswith(outer):

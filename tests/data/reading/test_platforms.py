@@ -97,6 +97,13 @@ def potato():
     pd.DataFrame(rows).to_csv("annotated_instances.tsv", sep="\t", index=False)
 
 
+def potato_2():
+    rows = [
+        {"instance_id": r.item, "user_id": r.annotator, f"tone.{r.label}": r.label} for r in ROWS
+    ]
+    pd.DataFrame(rows).to_csv("annotations.csv", index=False)
+
+
 def lewidi(name, labels):
     records = {
         item: {"annotators": ",".join(own["annotator"]), "annotations": labels(own)}
@@ -116,7 +123,8 @@ EXPORTS = {
     "Prodigy": prodigy,
     "doccano, or any file per person": doccano,
     "Argilla": argilla,
-    "Potato": potato,
+    "Potato": potato_2,
+    "Potato, older": potato,
     "LeWiDi 2025": lambda: lewidi(
         "CSC_train.json", lambda own: own.set_index("annotator")["label"].to_dict()
     ),

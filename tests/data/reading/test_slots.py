@@ -45,6 +45,12 @@ def test_without_a_column_of_items_a_slot_is_part_of_the_item():
     assert notices(read) == ""
 
 
+def test_two_columns_for_one_slot_are_refused():
+    table = hits(FORMS["Answer.*_rude"]).assign(**{"Answer.01_rude": "no"})
+    with pytest.raises(nm.DataError, match="has the number of another column"):
+        nm.read(table, label="Answer.*_rude")
+
+
 def test_a_choice_between_two_inputs_is_one_answer():
     table = hits(lambda own: {f"better.{n}": (own[0] == "no") == n for n in (0, 1)})
     read = nm.read(table, item="Input.post*", label="better.*")

@@ -11,7 +11,7 @@ from nutmeg_pyro.data.reading import values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.columns import POSITION, Column, matched
 from nutmeg_pyro.data.reading.layouts import choices
-from nutmeg_pyro.errors import examples
+from nutmeg_pyro.errors import DataError, examples
 
 #: By slot, the columns of a pattern: each one's name once stacked, and its name now.
 Slots = dict[str, dict[str, str]]
@@ -41,6 +41,8 @@ def stacked(
     if not roles and not (numbered and _alike(table[names])):
         return table
 
+    if twins := [n for n in table if n not in {*names, *used} and matched(answer.key, n)]:
+        raise DataError(f"{examples(twins, 1)} has the number of another column; rename one.")
     slots = [s for s in answers if s.isdecimal() or any(s in own for own in beside.values())]
     if odd := [name for slot in answers if slot not in slots for name in answers[slot].values()]:
         audit.note(

@@ -46,7 +46,8 @@ def merged(header: Row, below: list[Row], request: Request) -> tuple[list[Headin
 def _asks(names: Row, rows: list[Row], request: Request) -> bool:
     """Whether the first row holds questions: it names an ID, or nobody answers in its words."""
     first = list(map(values.squeezed, rows[0]))
-    if "responseid" in first or ("StartDate", "startdate") in zip(names, first, strict=True):
+    echoed = {cell for cell, name in zip(first, names, strict=True) if cell == name.casefold()}
+    if "responseid" in first or "startdate" in echoed:
         return True
     found = {column: column.find(names) for column in request.columns} if request.survey else {}
     items = {n for column, at in found.items() if column.option == "item_columns" for n in at}
