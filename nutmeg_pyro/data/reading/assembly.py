@@ -11,7 +11,7 @@ from nutmeg_pyro.data.judges import JUDGE, is_judge
 from nutmeg_pyro.data.reading import gold_file, options, sources, values
 from nutmeg_pyro.data.reading.audit import Audit
 from nutmeg_pyro.data.reading.coding import covariates, joins, labels, subpopulations, times
-from nutmeg_pyro.data.reading.columns import Misfit
+from nutmeg_pyro.data.reading.columns import Misfit, Misreading
 from nutmeg_pyro.data.reading.feedback.sample import Sample
 from nutmeg_pyro.data.reading.layouts import gathering, platforms
 from nutmeg_pyro.errors import DataError
@@ -129,14 +129,18 @@ class Reading:
     def _without_repeats(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Judges' repeated passes stay. `first` and `last` go by time where there are times."""
         people, policy = frame[~frame[JUDGE]], self.asked.duplicates
-        if "time" in people and people.duplicated(["item", "annotator"]).any():
+        repeated = people.duplicated(["item", "annotator"]).mean()
+        if repeated and "time" in people:
             try:
                 people = people.sort_values(
-                    "time", kind="stable", na_position="first", key=times.parsed
+                    "time", na_position="first", kind="stable", key=times.parsed
                 )
             except DataError as error:
                 self.audit.note(f"Repeats are taken in the order of their rows. {error}")
-        data = encode(people, policy, self.asked.subpopulation_conflicts)
+        try:
+            data = encode(people, policy, self.asked.subpopulation_conflicts)
+        except DataError as error:  # so many repeats are more often a misreading
+            raise Misreading(str(error)) if repeated > 0.1 else error from None
         self.audit.left_out.update(data.left_out)
         if (
             policy != "most_frequent"

@@ -128,6 +128,7 @@ ADVISED = {
     "toloka.tsv": ({"label": "OUTPUT:result"}, 3, 3, 9),
     "paired-columns.csv": ({"annotator": "Rater*"}, 20, 5, TONES),
     "several-items-per-hit.csv": ({"item": "Input.post*"}, 20, 5, TONES),
+    f"several-items-per-hit.csv {SURVEY}": ({"item": "Input.post*"}, 20, 5, TONES),
     "repeater.json": ({"label": "tone_*"}, 20, 5, TONES),
     "judge-log.json": ({}, 20, 3, {"C": 34, "I": 26}),
     "two-header-rows.csv": ({"layout": "per_annotator"}, 5, 12, MATRIX),

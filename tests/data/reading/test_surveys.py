@@ -67,6 +67,11 @@ def test_titles_that_span_columns(suffix, tmp_path):
     assert held(read[-2:]) == [(f"Which apply? - {box}", "3", "no") for box in ("Insult", "Threat")]
 
 
+def test_a_second_row_of_headings_needs_no_ids():
+    table = pd.DataFrame([["Response"] * 2, ["yes", "no"], ["no", "no"]], columns=["Q1", "Q2"])
+    assert left_out(nm.read(table, layout="per_annotator")) == {"row of headings": 1}
+
+
 def test_boxes_that_most_people_never_saw_are_not_a_no():
     codes = [f'{{"ImportId":"QID{n // 2}"}}' for n in range(6)]
     rows = [["1" if n == 2 * who else "" for n in range(6)] for who in range(3)]

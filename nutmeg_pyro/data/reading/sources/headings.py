@@ -57,11 +57,12 @@ def _asks(names: Row, rows: list[Row], request: Request) -> bool:
 
 
 def _divides(titles: Row, rows: list[Row]) -> bool:
-    """Whether the first row, which alone has no ID, names the parts of the titles above it."""
+    """Whether the first row, with no ID or with `Response`, names the parts of the titles above it."""
     parts = rows[0]
     spanned = any(parts[n] and titles[n] in ("", titles[n - 1]) for n in range(1, len(titles)))
     unidentified = parts[0] in ("", titles[0]) and all(row[0] for row in rows[1:3])
-    return unidentified and (spanned or not set(WHOLE).isdisjoint(parts))
+    marked = set(WHOLE).intersection(parts).difference(*rows[1:])
+    return bool(marked) or (unidentified and spanned)
 
 
 def _part(own: str, title: str, part: str) -> Heading:
