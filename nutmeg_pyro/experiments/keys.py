@@ -35,7 +35,8 @@ def check_added(conf: Path, cfg: DictConfig, overrides: Sequence[str]) -> None:
         root = key.partition(".")[0]
         if root not in cfg or root in known or re.search(rf"\$\{{[^}}]*\b{root}\b", written):
             continue
-        if meant := _meant(conf, key, value):
+        meant = _meant(conf, key, value)
+        if meant and not meant.startswith("experiment."):  # +name= and +fold= are often tags
             raise DataError(f"Nothing reads +{key}. Did you mean {meant}?")
         log.warning("Nothing reads +%s; it is only recorded in settings.yaml.", key)
 

@@ -130,7 +130,7 @@ def test_a_wrong_key_names_the_right_one(arguments, message, cli):
 
 
 def test_keys_of_ones_own_still_work(cli):
-    printed = cli(*VOTE, "+seeds=3", "seed=${seeds}", "+pilot=été")
+    printed = cli(*VOTE, "+seeds=3", "seed=${seeds}", "+pilot=été", "+name=first")
     assert nm.load("out").summary["seed"] == 3
     assert "Nothing reads +pilot" in printed and "+seeds" not in printed
 

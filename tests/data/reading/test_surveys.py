@@ -70,6 +70,8 @@ def test_titles_that_span_columns(suffix, tmp_path):
 def test_a_second_row_of_headings_needs_no_ids():
     table = pd.DataFrame([["Response"] * 2, ["yes", "no"], ["no", "no"]], columns=["Q1", "Q2"])
     assert left_out(nm.read(table, layout="per_annotator")) == {"row of headings": 1}
+    acts = STUDY.assign(label=STUDY["label"].mask(STUDY.index == 0, "Response"))
+    assert held(nm.read(acts)) == held(acts)
 
 
 def test_boxes_that_most_people_never_saw_are_not_a_no():

@@ -37,7 +37,7 @@ def merged(header: Row, below: list[Row], request: Request) -> tuple[list[Headin
         depth = 1
         for heading, question in zip(headings, rows[0], strict=True):
             heading.question = question
-    elif len(rows) > 1 and _divides(titles, rows):
+    elif len(rows) > 1 and _divides(titles, rows, request.survey):
         depth, spread = 1, pd.Series([title or None for title in titles]).ffill().fillna("")
         headings = list(map(_part, titles, spread, rows[0]))
     return _numbered(headings), below[:depth]
@@ -56,13 +56,13 @@ def _asks(names: Row, rows: list[Row], request: Request) -> bool:
     return len(own - {row[n] for row in rows[1:] for n in items}) == len(items) > 1
 
 
-def _divides(titles: Row, rows: list[Row]) -> bool:
-    """Whether the first row, with no ID or with `Response`, names the parts of the titles above it."""
+def _divides(titles: Row, rows: list[Row], survey: bool) -> bool:
+    """Whether the first row, with no ID or with `Response`, names the parts of the titles."""
     parts = rows[0]
     spanned = any(parts[n] and titles[n] in ("", titles[n - 1]) for n in range(1, len(titles)))
     unidentified = parts[0] in ("", titles[0]) and all(row[0] for row in rows[1:3])
     marked = set(WHOLE).intersection(parts).difference(*rows[1:])
-    return bool(marked) or (unidentified and spanned)
+    return (unidentified and spanned) or (bool(marked) and (unidentified or survey))
 
 
 def _part(own: str, title: str, part: str) -> Heading:

@@ -54,6 +54,8 @@ def flattened(tasks: list[Record], path: Path, request: Request, audit: Audit) -
                     kinds[result["from_name"]] = kind
                     picked = taxonomy_paths(value) if kind == "taxonomy" else listed(value)
                     answers.setdefault(result["from_name"], []).extend(picked)
+                else:
+                    audit.note(f"Results of the type {examples([kind])} cannot be labels.")
             fields = ids | task["data"] | {name: ids[name] for name in ids.keys() & usual}
             records.append((fields, answers))
     if not kinds and not request.sample:
