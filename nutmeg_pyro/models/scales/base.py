@@ -13,6 +13,8 @@ from nutmeg_pyro.language.distributions import Categorical
 
 SHARPNESS = (1.0, 0.75, 1.5)  # of the manners that every scale has
 LEAN_ODDS = 10.0
+#: A few answers per item cannot tell slips from toss-ups. Slips are the safer reading.
+CLARITY_ODDS = (3.0, 1.0)
 
 
 class Views(NamedTuple):
@@ -40,7 +42,7 @@ class Scale:
 
     def consensus(self, levels: Categorical) -> dist.TorchDistribution:
         """Every level is contested equally often, so that a rare one cannot take over the noise."""
-        odds = torch.full([self.n_clarities], 3.0)
+        odds = torch.tensor(CLARITY_ODDS[: self.n_clarities])
         clarities = Categorical(sample("clarities", dist.Dirichlet(odds)))
         return Product(clarities, levels, (self.n_clarities, self.n_levels))
 
