@@ -48,7 +48,8 @@ class HierarchicalNutmeg(Model):
     Args:
         scale: "ordered", "unordered", or "auto" for the one that predicts answers better.
         order: The labels from lowest to highest, if they are ordered but are not numbers.
-        prevalence_prior: On π. move_prior: On each w_k.
+        prevalence_prior: On π, unless evidence about the items takes its place.
+        move_prior: On each w_k.
         kind_prior: On κ. lean_prior: On λ. manner_prior: On μ.
 
     >>> result = nm.fit(nm.HierarchicalNutmeg(), nm.simulate().annotations)
@@ -57,7 +58,7 @@ class HierarchicalNutmeg(Model):
     point_estimates = (
         *("log_span", "log_widths", "log_reach", "log_contrast", "log_lean_spread"),
         *("log_margins", "log_distances", "gold_shift"),
-        *("base_rates", "forecast_weights", "forecast_centre", "log_forecast_spread"),
+        *("log_base_rates", "forecast_weights", "forecast_centre", "log_forecast_spread"),
         *("cutpoint_gaps", "reach", "answers"),  # where a subclass uses the scales of format 2
     )
     saved_options = ("scale", "format_2")
@@ -148,11 +149,9 @@ class HierarchicalNutmeg(Model):
 
     def prevalence(self, data: Block, scale: Scale) -> Categorical:
         """The odds of each level, before an item's annotations are seen."""
-        prior = data.vector(self.prevalence_prior, scale.n_levels)
-        if FORECASTS not in data.item_features:
-            return Categorical(sample("prevalence", prior))
-        support = scale.support(data.item_features[FORECASTS])
-        return Categorical(logits=sample("base_rates", prior).log() + support)
+        if FORECASTS in data.item_features:
+            return Categorical(logits=scale.support(data.item_features[FORECASTS]))
+        return Categorical(sample("prevalence", data.vector(self.prevalence_prior, scale.n_levels)))
 
     def coupling(self, data: Block, scale: Scale) -> Categorical:
         """A cell's severity, by subpopulation and consensus."""

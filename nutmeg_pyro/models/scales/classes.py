@@ -66,7 +66,8 @@ class Classes(Scale):
     def support(self, forecasts: Tensor) -> Tensor:
         # The weights are in tens of logits per share, so that a fit's first steps suit them.
         prior = dist.Normal(0.5 / forecasts.shape[-2], 1.0).expand(forecasts.shape[-2:])
-        return 10 * (forecasts * sample("forecast_weights", prior.to_event(2))).sum(-2)
+        weights = 10 * sample("forecast_weights", prior.to_event(2))
+        return positive("base_rates", 1.0, 3.0, self.n_labels).log() + (weights * forecasts).sum(-2)
 
     def typical(self, views: Views) -> Categorical:
         """The commonest answer, with doubt left where two are nearly tied."""

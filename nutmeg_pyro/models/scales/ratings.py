@@ -84,7 +84,8 @@ class Ratings(Scale):
         centre = sample("forecast_centre", dist.Normal(0.0, 1.0))
         centre = centre + rating @ sample("forecast_weights", prior)
         distance = torch.linspace(-1, 1, self.n_levels) - centre[..., None]
-        return -0.5 * (distance / positive("forecast_spread", 0.3, 0.7)) ** 2
+        bell = -0.5 * (distance / positive("forecast_spread", 0.3, 0.7)) ** 2
+        return positive("base_rates", 1.0, 0.7, self.n_levels).log() + bell
 
     def typical(self, views: Views) -> Categorical:
         """The median, blurred by the width of a part and by the error in the members' lean."""
