@@ -34,7 +34,7 @@ class Classes(Scale):
         pairs = tuple(torch.triu_indices(n_labels, n_labels, 1))
         distance = 1 - own
         if n_labels > 2:
-            upper = (0 * own).index_put(pairs, positive("distances", 1.0, 0.4, len(pairs[0])))
+            upper = (0 * own).index_put(pairs, positive("distances", 1.0, 0.7, len(pairs[0])))
             distance = upper + upper.T
         self.logits = -margins[:, None, None] * distance
         deterministic("answers", self.logits.softmax(-1), event_dim=3)
