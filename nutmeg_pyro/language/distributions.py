@@ -103,7 +103,10 @@ class Categorical(_Discrete):
         return self._log_probs[self._index].exp()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        table, index = self._open()
+        (table, index), value = self._open(), plain(value).long()
+        if not index and 1 < table.dim() <= value.dim() and len(value) == value.numel():
+            rows = table.movedim(-1, 0).index_select(0, value.flatten())  # of an enumerated latent
+            return self._checked(rows.view(*value.shape[: 1 - table.dim()], *rows.shape[1:]))
         if len(index) < table.dim() - 1:  # the remaining rows broadcast like any batch
             table = table[index]
             index = (torch.arange(math.prod(table.shape[:-1])).view(table.shape[:-1]),)
@@ -111,7 +114,7 @@ class Categorical(_Discrete):
         table = table.contiguous()
         # One flat look-up: its gradient is a single index_add, far cheaper than fancy indexing's.
         terms = zip(index, table.stride(), strict=False)
-        flat = plain(value).long()
+        flat = value
         for part, stride in sorted(terms, key=lambda term: term[0].dim()):  # enumerated ones last
             flat = flat + part * stride
         return self._checked(table.view(-1).index_select(0, flat.reshape(-1)).view(flat.shape))
@@ -133,9 +136,9 @@ class Bernoulli(Categorical):
 
     def _normalise(self, probs: Any, logits: Any) -> Tensor:
         if probs is None:
-            return logsigmoid(torch.stack([-logits, logits], -1))
+            return logsigmoid(torch.stack([-logits, logits])).movedim(0, -1)
         probs = torch.as_tensor(probs, dtype=torch.get_default_dtype())
-        return torch.stack([1 - probs, probs], -1).clamp(min=TINY).log()
+        return torch.stack([1 - probs, probs]).clamp(min=TINY).log().movedim(0, -1)
 
 
 def mixture(weights: Tensor, components: Tensor) -> Categorical:
