@@ -287,6 +287,11 @@ def _state(
     truth = truth.reshape(len(problem.data.items), problem.n_groups, -1)
     truth = imputation.impute(truth, in_place=True) if impute else truth
     modules = {k: v for k, v in vars(problem.model).items() if isinstance(v, torch.nn.Module)}
+    trainable = any(own.requires_grad for module in modules.values() for own in module.parameters())
+    if trainable and not problem.program.parameters:
+        doubts.warning(
+            "The model's modules were not trained. Pass each to pyro.module in __call__."
+        )
     model = model.with_options(solution.options | modules)
     seed, device = int(settings.seed), settings.device
     return FittedState(model, problem.data, truth, problem.gold, beliefs, seed, device)

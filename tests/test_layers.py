@@ -74,6 +74,16 @@ def test_private_knowledge_stays_at_home(pattern, home):
     assert [path for path in found if not path.startswith(home)] == []
 
 
+def test_other_layers_use_only_the_engines_front_door():
+    inside = [
+        (str(path), name)
+        for path, source in SOURCES.items()
+        for name in imports(source)
+        if layer(path) != "inference" and re.match(r"nutmeg_pyro\.inference\.\w+\.", name)
+    ]
+    assert inside == []
+
+
 def test_the_engine_has_no_import_circle():
     order = ["runtime", "program", "likelihood", "posterior", "factors", "fit", "stock"]
     graph = {

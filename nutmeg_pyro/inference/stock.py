@@ -62,7 +62,8 @@ class Stock:
         """The user's model with its discrete latents enumerated, and what is known of `truth`."""
         block, gold = self.block, self.problem.gold
         truth = self.enumerated.get_trace(block).nodes["truth"]["value"]
-        with block.items, nullcontext() if self.problem.program.pooled else block.subpopulations:
+        cells = nullcontext() if self.problem.program.pooled else block.subpopulations
+        with block.items, cells, poutine.scale(scale=self.problem.program.weight):
             if guess is not None:
                 pyro.factor("(guess)", Vindex(guess.transpose(0, 1))[..., truth.long()])
             if gold is not None:

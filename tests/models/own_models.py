@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyro.distributions as dist
 import torch
-from pyro import deterministic, sample
+from pyro import deterministic, poutine, sample
 
 import nutmeg_pyro as nm
 from tests.support import ROOT
@@ -135,6 +135,17 @@ class Regression(nm.CoupledNutmeg):
                 self.observe(data, competence, spam, nm.Exactly(truth))
 
 
-OWN = [Difficulty, Covariates, Confused, GroupConfusion, Regression]
+class Tempered(nm.Mace):
+    """Every item counts half, and the first annotator not at all."""
+
+    def __call__(self, data):
+        competence, spam = self.sample_annotators(data)
+        with poutine.scale(scale=0.5), data.items:
+            truth = sample("truth", nm.Categorical(torch.ones(data.n_labels)))
+            with poutine.mask(mask=data.annotator > 0):
+                self.observe(data, competence, spam, nm.Exactly(truth))
+
+
+OWN = [Tempered, Difficulty, Covariates, Confused, GroupConfusion, Regression]
 OWN += [documented("ambiguity", "Ambiguity"), documented("drift", "Drift")]
 OWN += [documented("from_text", "FromText")]

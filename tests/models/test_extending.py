@@ -87,6 +87,9 @@ def test_a_planted_coefficient_is_recovered_and_a_missing_value_named(tmp_path):
     people = pd.DataFrame({"annotator": range(40), "score": 0.75})
     result = nm.fit(model, frame, item_features=items, annotator_features=people, tolerance=0.02)
     assert result.latents["slope"]["mean"][0] == pytest.approx(-0.8, abs=0.12)
+    # An honest answer is a right one, so the mean of this deterministic site is known.
+    np.testing.assert_allclose(result.latents["right"]["mean"], result.latents["honest"]["p_1"])
+    assert re.search(r"honest +discrete .* annotator, item", str(result.state.program))
 
     result.save(tmp_path / "saved")
     again = nm.load(tmp_path / "saved", model=model).predict(frame.head())
@@ -175,6 +178,14 @@ def test_one_truth_per_item_can_have_a_latent_per_subpopulation():
         > 0.98
     )
     np.testing.assert_allclose(result.latents["rate"]["mean"], [0, confused.mean()], atol=0.05)
+
+
+def test_a_module_that_pyro_never_saw_is_reported(embedded, monkeypatch, caplog):
+    monkeypatch.setattr(pyro, "module", lambda name, module: module)
+    nm.fit(
+        documented("from_text", "FromText")(), embedded[0], item_features=embedded[1], tolerance=1
+    )
+    assert "Pass each to pyro.module" in caplog.text
 
 
 class Hinted(nm.Mace):

@@ -25,6 +25,7 @@ from nutmeg_pyro.inference.program.execution import Values
 MAX_STEPS, MAX_NOISY_STEPS = 2000, 3000
 WINDOW, DECAY = 20, 3  # under noise, the rate falls whenever a window's gradients are only that
 WATCHED_BLOCKS = 4  # enough to see labels change, which costs half a step
+JITTER = 0.1  # nats by which Rprop and late messages can lower the objective on their own
 NEAR = 0.2  # the largest share of changed annotations that leaves a warm start near its end
 
 
@@ -129,7 +130,8 @@ class Loop:
         step, by_labels = len(self.history) + 1, not (self.all_conjugate or tolerance)
         watch = "truth" if step == self.settled.due else None
         elbo, seen = self.evaluate(watch=watch if by_labels else "state")
-        if self.streak > 0 and not elbo >= self.history[-1] - 1e-12 * abs(elbo):
+        slack = 1e-12 * abs(elbo) if self.all_conjugate else JITTER
+        if self.streak > 0 and not elbo >= self.history[-1] - slack:
             self.streak = -1
             if self.all_conjugate:  # so the fall is the momentum's fault
                 for factor in self.factors:

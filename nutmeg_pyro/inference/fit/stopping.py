@@ -52,8 +52,11 @@ class SettledLabels:
     due: int = 2  # the step of the next look
     before: tuple[Tensor, float, int] | None = None
 
-    CHANGED, TIE = 0.003, 1e-6  # as a share of the labels; and a lead that is only rounding
-    GAIN, SMALL_DATA, MOST_GAIN = 0.1, 10_000, 5e-4  # nats per step; the last, per annotation too
+    CHANGED, ROUNDING = 0.003, 1e-6
+    #: In nats per step: for small data; and for large, which cannot afford to wait, per annotation.
+    GAIN, SMALL_DATA, MOST_GAIN = 0.1, 10_000, 5e-4
+    #: Where more than this share of the labels are this doubtful, a smaller gain still moves some.
+    FEW, DOUBTFUL, MOST_CARE = 0.005, 0.55, 20
 
     def met(self, truth: Tensor, objective: float, step: int, near: bool) -> bool:
         """`truth` is labels × cells."""
@@ -61,7 +64,12 @@ class SettledLabels:
         self.due = step + max(step // 4, 1 if near else 2)
         if before is None:
             return False
-        changed = (truth.gather(0, before[0]) < truth.amax(0) - self.TIE).double().mean().item()
+        top = truth.amax(0)
+        shares = torch.stack(
+            [truth.gather(0, before[0])[0] < top - self.ROUNDING, top < self.DOUBTFUL]
+        )
+        changed, doubtful = shares.double().mean(1).tolist()
         size = max(self.n_annotations / self.SMALL_DATA, 1)
         flat = min(self.GAIN * size**2, max(self.MOST_GAIN * self.n_annotations, self.GAIN))
+        flat /= min(max(doubtful / self.FEW, 1), self.MOST_CARE)
         return changed < self.CHANGED and abs(objective - before[1]) < flat * (step - before[2])

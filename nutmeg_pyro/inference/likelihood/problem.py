@@ -79,10 +79,6 @@ class Problem:
         return replace(self, data=data, population=population, gold=None)
 
     @property
-    def structure(self) -> Program:
-        return self.program
-
-    @property
     def n_groups(self) -> int:
         """How many truths an item has."""
         return 1 if self.program.pooled else len(self.data.subpopulations)

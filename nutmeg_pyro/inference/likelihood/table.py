@@ -109,6 +109,8 @@ class AnswerTable:
         if not self._in_logs:
             score.retain_grad()
         by_cell = total.view(*[1] * len(self._own), *self.states, 1, n_cells)
+        if self._floor == LEAST:
+            by_cell.register_hook(lambda posterior: posterior.clamp(min=LEAST))
         return Evidence(score, by_cell, self._for_messages, kept)
 
     def log_likelihood(

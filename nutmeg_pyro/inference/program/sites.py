@@ -69,7 +69,7 @@ class Program:
     grouped: bool = True
 
     def named(self, kind: Kind | None = None, level: Level | None = None) -> list[str]:
-        sites, kind = self.sites.items(), "profile" if kind == "trait" else kind  # type: ignore[comparison-overlap]
+        sites = self.sites.items()
         return [name for name, s in sites if kind in (None, s.kind) and level in (None, s.level)]
 
     def count(self, latents: Iterable[str]) -> int:
