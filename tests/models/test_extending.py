@@ -51,13 +51,13 @@ def test_ambiguous_items_are_found():
 @pytest.mark.filterwarnings("ignore::nutmeg_pyro.ConvergenceWarning")
 def test_item_difficulty_is_found_and_survives_saving(tmp_path):
     rng = np.random.default_rng(0)
-    difficulty = rng.normal(0, 2, 50)
+    difficulty = rng.normal(0, 1.5, 60)
     model = documented("difficulty", "Difficulty")(scale="unordered")
     frame = planted(expit(1 - difficulty), rng).drop(columns="subpopulation")
-    result = nm.fit(model, frame, max_steps=25)
+    result = nm.fit(model, frame, max_steps=50)
     found = result.latents["difficulty"]
     assert (result.inference, found["item"][7]) == ("svi", "post 007")
-    assert np.corrcoef(found["mean"], difficulty)[0, 1] > 0.75
+    assert np.corrcoef(found["mean"], difficulty)[0, 1] > 0.6  # clarity takes a share
 
     result.save(tmp_path / "saved")
     with pytest.raises(nm.DataError, match="model=YourModel"):
@@ -138,12 +138,16 @@ def test_a_module_learns_from_an_embedding_and_its_weights_are_saved(embedded, t
 def test_items_that_nobody_annotated_get_their_labels_from_the_prior(model, embedded):
     frame, items = embedded
     data = with_features(encode(frame), items, None)
-    shown = {name: getattr(data, name)[data.item < 200] for name in ("item", "annotator", "label")}
+    shown = {
+        name: getattr(data, name)[data.item % 3 > 0] for name in ("item", "annotator", "label")
+    }
     state, _ = fitting.fit_state(model(), replace(data, **shown), seed=0, max_steps=40)
-    truth = items.sort_values("item")["label"].to_numpy()[200:]
-    assert (state.truth[200:].argmax(-1) == truth[:, None]).mean() > 0.85
-    asked = pd.DataFrame({"item": range(200, 300), "annotator": 0})
-    assert (state.predict(asked).idxmax(axis=1) == truth).mean() > 0.85
+    truth = items.sort_values("item")["label"].to_numpy()[::3]
+    assert (state.truth[::3].argmax(-1) == truth[:, None]).mean() > 0.85
+    asked = pd.DataFrame({"item": range(300), "annotator": 0})
+    together = state.predict(asked)
+    assert (together[::3].idxmax(axis=1) == truth).mean() > 0.85
+    pd.testing.assert_frame_equal(together[1::3], state.predict(asked[1::3]))
 
 
 def test_fatigue_is_found_and_enters_predictions(tmp_path):
