@@ -15,7 +15,6 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import nutmeg_pyro as nm
-from nutmeg_pyro.report.page import write_report
 
 WIDTH, SCALE, COLOURS = 980, 1.5, 64
 
@@ -40,6 +39,7 @@ def study() -> pd.DataFrame:
     names = {"majority": "Readers", "minority_1": "Moderators", "minority_2": "Authors"}
     return frame.assign(
         annotator=frame["annotator"].map("a{}".format),
+        age=np.random.default_rng(0).integers(18, 70, 60)[frame["annotator"]],
         subpopulation=frame["subpopulation"].map(names),
         label=pd.Categorical.from_codes(frame["label"].mask(stricter, 1), ["fine", "rude"], True),
     )
@@ -63,9 +63,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", nargs="?", default=Path(__file__).parents[1] / "docs/report.png")
     path, frame = parser.parse_args().path, study()
-    result = nm.fit(nm.HierarchicalNutmeg(), frame)
+    analysis = nm.analyze(frame.rename(columns={"subpopulation": "role"}), ["role", "age"])
     with tempfile.TemporaryDirectory() as folder:
-        write_report(result, frame, nm.permutation_test(frame), Path(folder, "report.html"))
+        Path(folder, "report.html").write_text(analysis.to_html(), "utf-8")
         picture = photograph(Path(folder, "report.html"))
     picture.quantize(COLOURS, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
 

@@ -7,6 +7,7 @@ from omegaconf import DictConfig
 
 from nutmeg_pyro.analysis.comparison import NO_GROUPING, compare
 from nutmeg_pyro.data.annotations import encode
+from nutmeg_pyro.data.judges import split
 from nutmeg_pyro.data.reading.gold_file import read_gold
 from nutmeg_pyro.experiments import building, outputs
 from nutmeg_pyro.experiments.pipeline import tested
@@ -17,7 +18,7 @@ def run(cfg: DictConfig, folder: Path, frame: pd.DataFrame, _: object) -> None:
     models = {name: building.build_model(config) for name, config in configs.items()}
     data, candidates = building.plain(cfg.data), building.groupings(cfg)
     candidates = candidates or ["subpopulation" if "subpopulation" in frame else None]
-    if not encode(frame).ordered:
+    if not encode(split(frame)[0]).ordered:
         for name, model in list(models.items()):
             if getattr(model, "ordinal", False) and model.order is None and len(models) > 1:
                 print(f"{name} is left out, as the labels have no order; data.labels gives one.")
@@ -42,6 +43,8 @@ def run(cfg: DictConfig, folder: Path, frame: pd.DataFrame, _: object) -> None:
         if test := tested(frame.assign(subpopulation=frame[name]), cfg.seed):
             tests[name] = vars(test) | {"verdict": test.verdict}
             print(f"{name}: {test.verdict}")
+    if len(tests) > 1:
+        print("These tests are uncorrected. +experiment=analyze tests each net of the others.")
 
     names = [
         row.model + ("" if row.subpopulation == NO_GROUPING else f" by {row.subpopulation}")
@@ -52,6 +55,8 @@ def run(cfg: DictConfig, folder: Path, frame: pd.DataFrame, _: object) -> None:
     ]
     rivals = f" Within two standard errors of it: {', '.join(close[1:])}." if close[1:] else ""
     print(f"The best choice is {names[0]}.{rivals}")
+    if any(candidates) and table["subpopulation"].iloc[0] == NO_GROUPING:
+        print("So no grouping that was tried predicts the answers better than having none.")
     metrics = {"best": table.iloc[0].to_dict(), "comparison": table, "permutation_tests": tests}
     with outputs.publishing(cfg, folder, {"comparison": table}, metrics, frame):
         pass

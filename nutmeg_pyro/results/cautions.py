@@ -15,6 +15,7 @@ MANY = 0.2  # share of a subpopulation that is rated low
 OVERRULED = 0.1  # share of the items with unanimous votes
 SURE, OVERSTATED = 0.9, 0.1  # a confidence, and how far such labels' may exceed their support
 FEWEST_CELLS, MOST_CELLS = 30, 1000
+BY_LUCK = 0.02  # share of those rated low who may seem to agree against the crowd
 CONTRADICTED = 0.75  # share of a gold label's annotators who give one other label
 
 
@@ -37,28 +38,44 @@ def written_off(conduct: Conduct, low: np.ndarray, isolated_cells: bool) -> np.n
     return ((share >= MANY) & informative) | (thin & (share > 0.5) & isolated_cells)
 
 
-def overruled(conduct: Conduct, truth: np.ndarray) -> float:
-    """Among annotations of items with unanimous votes, the share that the fit calls wrong."""
+def on_competences(
+    data: Annotations, doubted: np.ndarray, unjudged: np.ndarray, model: str
+) -> list[str]:
+    if not doubted.any():
+        return []
+    whom = "" if doubted.all() else f" of {examples(data.subpopulations[doubted])}"
+    return [
+        f"{DISOWNS} on the labels or competences{whom}. {model} gives a low competence to "
+        f"{counted(unjudged.sum(), 'annotator')}, but the raw votes do not bear that out."
+    ]
+
+
+def on_unanimity(conduct: Conduct, truth: np.ndarray, model: str) -> list[str]:
     item, label = np.nonzero(conduct.everyone == conduct.size[:, None])
     wrong = hard_labels(truth[item])[0] != label[:, None]
     sizes = conduct.data.cell_sizes[item]
     # A handful of items says little, so they are joined by some that agree.
-    return float((wrong * sizes).sum() / (sizes.sum() + 20))
+    if (share := (wrong * sizes).sum() / (sizes.sum() + 20)) <= OVERRULED:
+        return []
+    return [
+        f"{DISOWNS} on the labels. {model} overrules {share:.0%} of the items on which no "
+        "annotator disagrees."
+    ]
 
 
-def overconfidence(conduct: Conduct, truth: np.ndarray) -> tuple[float, float] | None:
-    """The mean confidence of the labels that the fit is sure of, and what the votes support.
+def on_confidences(conduct: Conduct, truth: np.ndarray, model: str) -> list[str]:
+    """Labels of which the fit is far surer than the votes allow.
 
-    None unless the first is far higher. A model can explain a split vote by distrusting one side,
-    and then be sure of the other. So here a vote weighs only what its annotator's agreement on
-    other items has earned, drawn towards everyone's as far as chance explains the spread.
+    A model can explain a split vote by distrusting one side, and then be sure of the other. So here
+    a vote weighs only what its annotator's agreement on other items has earned, drawn towards
+    everyone's as far as chance explains the spread.
     """
     data, n_labels = conduct.data, len(conduct.data.labels)
     sizes = conduct.size[:, None] if truth.shape[1] == 1 else data.cell_sizes
     item, group = np.nonzero((truth.max(axis=2) >= SURE) & (sizes > 0))
     # Neighbouring ratings support each other, which a count of equal votes would miss.
     if len(item) < FEWEST_CELLS or n_labels < 2 or (data.ordered and n_labels > 2):
-        return None
+        return []
     # Many cells say no more than some, and need only their own annotators' records.
     step = len(item) // MOST_CELLS + 1
     item, group, chosen = item[::step], group[::step], np.zeros(len(truth), bool)
@@ -66,7 +83,7 @@ def overconfidence(conduct: Conduct, truth: np.ndarray) -> tuple[float, float] |
     rows = np.flatnonzero(chosen[data.item])
     reliability = _reliabilities(conduct, rows)
     if reliability is None:
-        return None
+        return []
     weights = np.log1p(n_labels * reliability / (1 - reliability))
     usual, evidence = (
         conduct.given.sum(axis=0) / len(data),
@@ -87,7 +104,12 @@ def overconfidence(conduct: Conduct, truth: np.ndarray) -> tuple[float, float] |
         )
     )
     stated, supported = float(sure[own].mean()), float(support.mean())
-    return (stated, supported) if stated - supported > OVERSTATED else None
+    if stated - supported <= OVERSTATED:
+        return []
+    return [
+        f"{DISOWNS} on the confidences. Where {model} is sure of a label, its confidence averages "
+        f"{stated:.2f}, but the raw votes support about {supported:.2f}."
+    ]
 
 
 def _reliabilities(conduct: Conduct, wanted: np.ndarray) -> np.ndarray | None:
@@ -129,6 +151,27 @@ def on_gold(conduct: Conduct, gold: np.ndarray) -> list[str]:
         f"({examples(items)}): on {examples(items[:1])}, gold is {given} and {rival[n]:,} of "
         f"{total[n]:,} answer {answered}. "
         "Check it, since wrong gold lowers honest people's competence."
+    ]
+
+
+def on_voiceless(data: Annotations, voiceless: np.ndarray, model: str) -> list[str]:
+    if not voiceless.any():
+        return []
+    return [
+        f"{model} gives a low competence to every member of "
+        f"{examples(data.subpopulations[voiceless])}, so those labels do not rest on their own "
+        "answers. A view of their own cannot be told from spam: recruit another member."
+    ]
+
+
+def on_dissenters(data: Annotations, erased: np.ndarray, low: np.ndarray, model: str) -> list[str]:
+    if erased.sum() <= max(1, BY_LUCK * low.sum()):
+        return []
+    return [
+        f"{model} gives a low competence to {counted(erased.sum(), 'annotator')} who agree with "
+        f"each other against the crowd ({examples(data.annotators[erased])}), so the labels leave "
+        "out their view. To keep it, give them a subpopulation (infer_subpopulations=auto can "
+        "find one) and use aggregator=hierarchical_nutmeg."
     ]
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.annotations import Annotations
-from nutmeg_pyro.errors import counted, examples
 from nutmeg_pyro.inference import Summary
 from nutmeg_pyro.results import cautions
 from nutmeg_pyro.results.conduct.record import Conduct as Conduct
@@ -54,50 +53,29 @@ def judge(
         by_chance: The competence that guessing earns.
         isolated_cells: Subpopulations have truths of their own, and share no evidence on them.
     """
-    conduct, found, has_gold = Conduct(data), [], has_gold or gold is not None
-    threshold = (1 + by_chance) / 2
+    conduct, has_gold = Conduct(data), has_gold or gold is not None
+    threshold, separate = (1 + by_chance) / 2, truth.shape[1] > 1
     low, surely_low = competence.mean < threshold, competence.high < threshold
-    counts, alliance = conduct.dissent.to_dict("series"), conduct.alliance(low)
-    camp = (alliance < SURELY_ALLIED).sum() > max(1, 0.1 * low.sum())
-    allied = alliance < (PERHAPS_ALLIED if camp else SURELY_ALLIED)
-    backed = (counts["backed"] >= LEAST_BACKING) & (2 * counts["backed"] >= counts["comparable"])
-    dissents = backed.to_numpy() & (allied | ~(low & (truth.shape[1] > 1)))
-    reverses = conduct.reverses & ~dissents
-    if (allied & ~reverses).sum() > (allied & reverses).sum():
-        reverses &= ~allied  # they are the far end of an opposing camp
-    copies, rated = conduct.copies >= 0, not np.isnan(competence.mean).all()
+    one_label = conduct.habits.max(axis=1) >= ONE_LABEL
+    alliance = conduct.alliance(low)
+    dissents, allied, reverses = _opposition(conduct, alliance, low, separate)
 
-    doubted = cautions.written_off(conduct, low & ~dissents, isolated_cells)
-    unjudged = low & doubted[data.membership]
-    if doubted.any():
-        whom = "" if doubted.all() else f" of {examples(data.subpopulations[doubted])}"
-        found.append(
-            f"{cautions.DISOWNS} on the labels or competences{whom}. {model} gives a low "
-            f"competence to {counted(unjudged.sum(), 'annotator')}, but the raw votes do not bear "
-            f"that out. {remedy}"
-        )
     # Gold, and what is known of the items, may rightly take a fit beyond the votes.
     votes_alone = not (has_gold or data.item_features)
-    if votes_alone and (share := cautions.overruled(conduct, truth)) > cautions.OVERRULED:
-        found.append(
-            f"{cautions.DISOWNS} on the labels. {model} overrules {share:.0%} of the items on "
-            f"which no annotator disagrees. {remedy}"
-        )
-    if rated and votes_alone and (gap := cautions.overconfidence(conduct, truth)):
-        unjudged |= low & ~conduct.trails_the_crowd
-        if not found:
-            found.append(
-                f"{cautions.DISOWNS} on the confidences. Where {model} is sure of a label, its "
-                f"confidence averages {gap[0]:.2f}, but the raw votes support about {gap[1]:.2f}. "
-                f"{remedy}"
-            )
-    if (erased := low & allied & ~reverses & ~unjudged).sum() > max(1, 0.02 * low.sum()):
-        found.append(
-            f"{model} gives a low competence to {counted(erased.sum(), 'annotator')} who agree "
-            f"with each other against the crowd ({examples(data.annotators[erased])}), so the "
-            "labels leave out their view. To keep it, give them a subpopulation "
-            "(infer_subpopulations=auto can find one) and use aggregator=hierarchical_nutmeg."
-        )
+    doubted = cautions.written_off(conduct, low & ~dissents, isolated_cells)
+    unjudged = low & doubted[data.membership]
+    found = cautions.on_competences(data, doubted, unjudged, model)
+    found += cautions.on_unanimity(conduct, truth, model) if votes_alone else []
+    if votes_alone and not np.isnan(competence.mean).all():
+        overconfident = cautions.on_confidences(conduct, truth, model)
+        unjudged |= bool(overconfident) and low & ~conduct.trails_the_crowd
+        found = found or overconfident
+    found = [f"{caution} {remedy}" for caution in found]
+
+    voiceless = (np.bincount(data.membership, ~low) == 0) & data.known_subpopulations & separate
+    found += cautions.on_voiceless(data, voiceless & ~doubted, model)
+    unjudged |= (voiceless & (np.bincount(data.membership) == 1))[data.membership] & ~one_label
+    found += cautions.on_dissenters(data, low & allied & ~reverses & ~unjudged, low, model)
     found += cautions.on_copiers(data, conduct.copiers)
     found += [] if gold is None else cautions.on_gold(conduct, gold)
 
@@ -105,19 +83,33 @@ def judge(
     spams &= spams.any() and ~conduct.follows_the_crowd(conduct.tracking)
     compared = np.bincount(data.annotator, (conduct.size > 1)[data.item]) > 0
     verdicts = {  # the first that holds
-        COPIES: copies,
+        COPIES: conduct.copies >= 0,
         GAVE_UP: conduct.gave_up,
         REVERSED: reverses,
         UNRATED: np.isnan(competence.mean),
         DISSENTS: dissents & (allied | ~unjudged),
         ALLIED: allied,
         UNJUDGED: unjudged | (~compared & (not has_gold)),
-        CONSTANT: spams & (conduct.habits.max(axis=1) >= ONE_LABEL),
+        CONSTANT: spams & one_label,
         RANDOM: spams,
         DOUBTFUL: low,
     }
     chosen = np.select(list(verdicts.values()), range(len(verdicts)), len(verdicts))
     return Judgement(np.array([*verdicts, RELIABLE], dtype=object)[chosen], found)
+
+
+def _opposition(
+    conduct: Conduct, alliance: np.ndarray, low: np.ndarray, separate: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Who goes against the crowd with their subpopulation; with anyone; and by reversing it."""
+    camp = (alliance < SURELY_ALLIED).sum() > max(1, 0.1 * low.sum())
+    allied, counts = alliance < (PERHAPS_ALLIED if camp else SURELY_ALLIED), conduct.dissent
+    backed = (counts["backed"] >= LEAST_BACKING) & (2 * counts["backed"] >= counts["comparable"])
+    dissents = backed.to_numpy() & (allied | ~(low & separate))
+    reverses = conduct.reverses & ~dissents
+    if (allied & ~reverses).sum() > (allied & reverses).sum():
+        reverses &= ~allied  # they are the far end of an opposing camp
+    return dissents, allied, reverses
 
 
 def judge_saved(state: FittedState, people: pd.DataFrame, has_spam: bool, model: str) -> Judgement:

@@ -111,6 +111,14 @@ def test_people_who_agree_against_the_crowd_are_dissenters(per_item, n, recorded
     assert any("leave out their view" in caution for caution in result.summary["cautions"])
 
 
+def test_a_subpopulation_of_one_who_opposes_the_rest_is_not_called_a_spammer(rng):
+    frame = study(rng, 10, noise=0.1, n_items=200, dissenters=1)
+    frame["subpopulation"] = np.where(frame["annotator"] == 0, "alone", "rest")
+    result = nm.fit(nm.HierarchicalNutmeg("ordered"), frame)
+    assert result.annotators["verdict"][0] == v.UNJUDGED
+    assert any("every member of 'alone'" in caution for caution in result.summary["cautions"])
+
+
 def test_a_fit_that_is_surer_than_the_votes_allow_says_so_and_accuses_nobody():
     result = nm.fit(nm.Nutmeg(), nm.read(Path(__file__).parent / "hard-task-many-workers.csv"))
     (caution,) = result.summary["cautions"]

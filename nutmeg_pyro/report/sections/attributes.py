@@ -43,6 +43,8 @@ def _headline(tests: pd.DataFrame) -> str:
             [shortened(n, 40) for n in tests["attribute"][tests["finding"].isin(findings)]]
         )
 
+    if not named(e.LEAN, e.ITEMS, e.BOTH) and (unclear := named(e.UNCLEAR)):
+        return f"Disagreement differs by {unclear}, which may be slips or another view."
     if views := named(*VIEWS):
         return "Yes." if len(tests) == 1 else f"Answers differ by {views}."
     if entangled := named(e.ENTANGLED):
@@ -135,7 +137,7 @@ def _by_attribute(leans: pd.DataFrame, tests: pd.DataFrame) -> pd.DataFrame:
 def _figure(evidence: Evidence, leans: pd.DataFrame) -> plots.Plot:
     several, clear = leans["label"].nunique() > 1, leans["p_value"] <= LEVEL
     names = [
-        f"{shortened(row.attribute, 12)}: {shortened(row.level, 18 if several else 30)}"
+        f"{shortened(row.attribute, 14)}: {shortened(row.level, 18 if several else 30)}"
         + (f", {shortened(row.label, 12)}" if several else "")
         for row in leans.itertuples()
     ]

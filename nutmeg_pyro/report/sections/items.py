@@ -46,7 +46,7 @@ def _divisive(evidence: Evidence, details: dict[str, Any]) -> Answer:
     elif evidence.in_doubt or evidence.counts_votes:
         headline = CANNOT_SAY
     elif table.empty:
-        headline = f"No item {among} can be singled out, {rate}."
+        headline = f"Not one {among} can be singled out, {rate}."
     elif evidence.differ is False:
         headline = "No item can be singled out."
         points.insert(

@@ -113,8 +113,8 @@ def _confidence(evidence: Evidence, share: float, annotated: np.ndarray) -> str:
 def _accuracy(evidence: Evidence) -> str:
     if (table := evidence.estimates.held_out_gold) is None:
         return (
-            "That is about what this crowd would say: only gold labels can show how often the "
-            "crowd is right."
+            "Confidence is about what this crowd would say: only gold labels can show how often "
+            "the crowd is right."
         )
     row = table.iloc[0]
     return (

@@ -13,7 +13,7 @@ from nutmeg_pyro.data.annotations import Annotations
 
 NEAR_IDENTICAL = 0.15  # the most disagreement
 CLOSER = 1 / 3  # and its most, as a share of what is to be expected
-CLOSEST = 0.1  # for most of a recorded subpopulation, who may just share a clear view
+CLOSER_IN_A_GROUP = 0.1  # for most of a recorded subpopulation, who may just share a clear view
 FEWEST_SLIPS = 0.03  # where like-minded people differ less, copies cannot be told from them
 FOLLOWED = 0.1  # a lenient p-value, as to call a camp copiers is the worse mistake
 COMMON = 0.45  # share of the annotators
@@ -26,18 +26,18 @@ PROBES, MOST_SEEDS, MOST_PAIRS, MOST_DENSE, MOST_READ = 60, 200, 500_000, 1e10, 
 def copiers(data: Annotations, votes: np.ndarray, suspects: np.ndarray) -> list[np.ndarray]:
     """The sets of annotators, among the mask `suspects`, whose answers have one source."""
     search, tried = _Search(data, votes, suspects), np.zeros(len(suspects), bool)
-    found, flawless = [], np.zeros(len(suspects), bool)
+    found, close = [], np.zeros(len(suspects), bool)
     for seed in search.seeds()[:MOST_SEEDS] if search.usual > FEWEST_SLIPS else ():
         if not tried[seed] and search.read < MOST_READ:
             members = search.grown(seed)
             tried[members] = True
             if len(members := search.pruned(members)) > 1:
-                flawless[members] |= search.hardly_slip(members)
+                close[members] |= search.hardly_slip(members)
                 if search.shows_copying(members):
                     found.append(members)
                     search.taken[members] = True
     # Where so many hardly ever slip, such agreement is just what a shared view looks like.
-    return found if flawless.mean() < COMMON else []
+    return found if close.mean() < COMMON else []
 
 
 class _Search:
@@ -167,7 +167,7 @@ class _Search:
     def hardly_slip(self, members: np.ndarray) -> bool:
         within, trials = _disagreement(self._votes_of(members)[2])
         chance = special.bdtr(round(within * trials), round(trials), self.usual)
-        return within < CLOSEST * self.usual and chance < FALSE_ALARM / self.n
+        return within < CLOSER * self.usual and chance < FALSE_ALARM / self.n**2
 
     def shows_copying(self, members: np.ndarray) -> bool:
         _, items, own = self._votes_of(members)
@@ -179,7 +179,7 @@ class _Search:
         alike = min(self.usual, _disagreement(others)[0], alone, nearest)
         group, *more = np.unique(self.data.membership[members])
         most = not more and 2 * len(members) > (self.data.membership == group).sum()
-        if not within < min(NEAR_IDENTICAL, (CLOSEST if most else CLOSER) * alike):
+        if not within < min(NEAR_IDENTICAL, (CLOSER_IN_A_GROUP if most else CLOSER) * alike):
             return False
         # Any set of this size might have been picked, but few of them share a view.
         chances = special.bdtr(round(within * trials), round(trials), [alone, alike])
