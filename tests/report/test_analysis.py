@@ -85,9 +85,7 @@ def test_a_notebook_shows_the_findings_of_an_analysis_and_of_a_result(analysis):
 
 def test_the_command_speaks_in_the_users_names_and_writes_every_table(frame, cli):
     frame.rename(columns={"label": "tone"}).replace(ODD, "north").to_csv("in.csv", index=False)
-    frame.query("item < 40 and annotator >= 16").groupby("item")["label"].agg(
-        lambda labels: labels.mode()[0]
-    ).to_csv("gold.csv")
+    pd.DataFrame({"item": range(0, 80, 2), "label": ["rude", "fine"] * 20}).to_csv("gold.csv")
     data = "data.path=in.csv", "data.label=tone", "output_dir=out"
     asked = "data.attributes=[region,age]", "population={north:3,south:1}", "gold=gold.csv"
     printed = cli("+experiment=analyze", *data, *asked, "aggregator=coupled_nutmeg")

@@ -54,12 +54,12 @@ def _headline(evidence: Evidence, settled: float) -> tuple[str, Tone]:
         return "Not yet: the fit stopped early.", "bad"
     if evidence.cautions:
         return "Not all of them.", "bad" if evidence.in_doubt else "care"
-    if evidence.flaws:
-        return "With care: some answers need a look first.", "care"
     if (gold := evidence.estimates.held_out_gold) is not None and (
         gold["confidence"][0] > gold["high"][0] + OVERSTATED
     ):
         return "With care: they are right less often than their confidence says.", "care"
+    if evidence.flaws:
+        return "With care: some answers need a look first.", "care"
     if not (alphas >= SLIGHT).any():
         return "With care: the annotators agree little more than by chance.", "care"
     if evidence.grouped and not pooled and not len(evidence.judged):
@@ -99,6 +99,7 @@ def _confidence(evidence: Evidence, share: float, annotated: np.ndarray) -> str:
     labels = f"{percent(share)} of the {counted(int(annotated.sum()), 'label')}"
     if len(annotated) < evidence.state.truth.shape[1]:
         labels += " of the main subpopulation" + "s" * (len(annotated) > 1)
+    labels += ", gold ones included" * (evidence.state.gold is not None)
     if evidence.counts_votes:
         found = f"At least {SURE:.0%} of two or more votes agree on {labels}."
     else:
