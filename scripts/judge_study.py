@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from nutmeg_pyro.analysis.audit import audit_judges
-from nutmeg_pyro.analysis.rates import rates
+from nutmeg_pyro import audit_judges, rates
 
 MODELS = {"kind": "model"}
 POPULATION = {"A": 0.6, "B": 0.4}

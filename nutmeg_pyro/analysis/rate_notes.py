@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from nutmeg_pyro.analysis.evaluation import Evaluation
 from nutmeg_pyro.analysis.rate_design import Design, Part, Question
@@ -91,7 +92,9 @@ def warn(
         absent = data.subpopulations[data.known_subpopulations].difference(list(design.weights))
         if len(absent) and len(design.weights) > 1:
             study.warn(f"The population gives no weight to {examples(absent)}.")
-    odd = [part.name for part in design.parts if _unlike(study, question, design, part)]
+    odd = [
+        part.name for part in design.parts if _unlike(study, question, design, part, drawn.together)
+    ]
     if odd:
         study.warn(
             f"The items that {' and '.join(odd) or 'people'} labelled do not look like a random "
@@ -118,7 +121,9 @@ def _warn_of_handfuls(study: Evaluation, design: Design) -> None:
         )
 
 
-def _unlike(study: Evaluation, question: Question, design: Design, part: Part) -> bool:
+def _unlike(
+    study: Evaluation, question: Question, design: Design, part: Part, together: float
+) -> bool:
     """Whether what is known of every item differs on those that this part labelled."""
     data, size = study.data, len(study.items)
     seen = np.bincount(data.item[part.annotations], minlength=size) > 0
@@ -138,11 +143,14 @@ def _unlike(study: Evaluation, question: Question, design: Design, part: Part) -
         known = np.flatnonzero(np.isfinite(sign))
         if min(seen[known].sum(), (~seen[known]).sum()) < FEW:
             continue
-        centred = (_within(x[known], design.cell[known]) for x in (sign, seen))
+        gap, excess = (_within(x[known], design.cell[known]) for x in (sign, seen))
         # Under random sampling, being labelled has no covariance with anything.
-        covariance = Mean.of_items(np.multiply(*centred), known)
+        covariance = Mean.of_items(gap * excess, known)
         _, low, high = Sampling(design.document, "items", level).interval([(1, covariance)])
-        if low > 1e-12 or high < -1e-12:
+        # A few labelled documents can be alike by luck, so all documents' spread is asked too.
+        whole = np.bincount(design.document[known], gap)
+        by_luck = np.sqrt(together * (whole @ whole) + (1 - together) * (gap @ gap)) * excess.std()
+        if (low > 1e-12 or high < -1e-12) and abs(gap @ excess) > by_luck * ndtri((1 + level) / 2):
             return True
     return False
 
