@@ -25,7 +25,7 @@ from nutmeg_pyro.inference.stock import Stock
 from nutmeg_pyro.language.model import Model
 
 RACE_STEPS, PILOT_RACE_STEPS = 12, 8  # after which variants are compared
-VARIANT_MARGIN = 0.005  # a later variant must lower the loss by this share
+VARIANT_MARGIN = 0.008  # a later variant must lower the loss by this share
 PILOT = 50_000  # annotations
 UNDAMPED_STEPS = 3  # after the pilot, since the first messages rest on its few answers
 RECONSIDER = 1.5  # a warm start compares variants again once the data have grown by this factor

@@ -9,7 +9,7 @@ from pyro import sample
 from torch import Tensor
 from torch.distributions import constraints
 
-from nutmeg_pyro.language.distributions import Categorical
+from nutmeg_pyro.language.distributions import Categorical, Where
 
 SHARPNESS = (1.0, 0.75, 1.5)  # of the manners that every scale has
 LEAN_ODDS = 10.0
@@ -41,10 +41,14 @@ class Scale:
         self.n_labels = n_labels
 
     def consensus(self, levels: Categorical) -> dist.TorchDistribution:
-        """Every level is contested equally often, so that a rare one cannot take over the noise."""
         odds = torch.tensor(CLARITY_ODDS[: self.n_clarities])
         clarities = Categorical(sample("clarities", dist.Dirichlet(odds)))
-        return Product(clarities, levels, (self.n_clarities, self.n_levels))
+        return Severity(clarities, levels, self.unclear(levels), (self.n_clarities, self.n_levels))
+
+    def unclear(self, levels: Categorical) -> Categorical:
+        """The levels of unclear items are those of clear ones, or a rare one could take over the
+        noise."""
+        return levels
 
     def moves(self) -> tuple[Tensor, Tensor]:
         """Moves × consensus × severity, beginning with staying, and the odds of each."""
@@ -70,35 +74,38 @@ class Scale:
         return torch.kron(torch.eye(self.n_clarities), table.contiguous())
 
 
-def positive(name: str, typical: float | Tensor, spread: float, *shape: int) -> Tensor:
+def positive(name: str, typical: float | Tensor, spread: float | Tensor, *shape: int) -> Tensor:
     """A latent whose logarithm is normal, so that its mode is `typical` until the data move it."""
     centre = typical.log() if isinstance(typical, Tensor) else math.log(typical)
     prior = dist.Normal(centre, spread)
     return sample(f"log_{name}", prior.expand(shape or prior.batch_shape).to_event()).exp()
 
 
-class Product(dist.TorchDistribution):
-    """Two independent choices as one number, `first * sizes[1] + second`."""
+class Severity(dist.TorchDistribution):
+    """A clarity, and then a level, as one number: `clarity * n_levels + level`."""
 
     arg_constraints: ClassVar[dict[str, Any]] = {}
     support = constraints.nonnegative_integer
     has_enumerate_support = True
 
-    def __init__(self, first: Categorical, second: Categorical, sizes: tuple[int, int]) -> None:
-        self.first, self.second, self.sizes = first, second, sizes
-        super().__init__(second.batch_shape, validate_args=False)
+    def __init__(
+        self, clarity: Categorical, clear: Categorical, unclear: Categorical, sizes: tuple[int, int]
+    ) -> None:
+        self.clarity, self.clear, self.unclear, self.sizes = clarity, clear, unclear, sizes
+        super().__init__(clear.batch_shape, validate_args=False)
 
-    def expand(self, batch_shape: tuple[int, ...], _instance: None = None) -> "Product":
-        return Product(self.first, self.second.expand(batch_shape), self.sizes)
+    def expand(self, batch_shape: tuple[int, ...], _instance: None = None) -> "Severity":
+        return Severity(self.clarity, self.clear.expand(batch_shape), self.unclear, self.sizes)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         values = torch.arange(math.prod(self.sizes)).view(-1, *[1] * len(self.batch_shape))
         return values.expand(-1, *self.batch_shape) if expand else values
 
     def log_prob(self, value: Tensor) -> Tensor:
-        size = self.sizes[1]
-        return self.first.log_prob(value // size) + self.second.log_prob(value % size)
+        clarity, level = value // self.sizes[1], value % self.sizes[1]
+        levels = Where(clarity, self.unclear, self.clear)
+        return self.clarity.log_prob(clarity) + levels.log_prob(level)
 
     def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:
-        first = self.first.expand(self.batch_shape).sample(sample_shape)
-        return first * self.sizes[1] + self.second.sample(sample_shape)
+        clarity = self.clarity.expand(self.batch_shape).sample(sample_shape)
+        return clarity * self.sizes[1] + Where(clarity, self.unclear, self.clear).sample()

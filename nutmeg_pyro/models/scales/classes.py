@@ -10,7 +10,8 @@ from torch import Tensor
 from nutmeg_pyro.language.distributions import Categorical
 from nutmeg_pyro.models.scales.base import LEAN_ODDS, SHARPNESS, Scale, Views, positive
 
-TYPICAL_ACCURACY = (0.95, 0.6)  # on a clear item, and on a doubtful one
+#: On a clear item, and on a doubtful one. A sharper start would take noisy people for spammers.
+TYPICAL_ACCURACY = (0.85, 0.6)
 TILT = 1.5  # logits
 #: The tilts that can be told apart, by the most classes. Among many, a tilt hardly shows.
 TILT_SIZES = {2: (0.5, 1, 1.5, 2.2), 10: (1, -1), 20: (1,), math.inf: ()}
@@ -30,7 +31,7 @@ class Classes(Scale):
         super().__init__(n_labels)
         self.n_levels, own = n_labels, torch.eye(n_labels)
         typical = torch.tensor(TYPICAL_ACCURACY).logit() + math.log(max(n_labels - 1, 1))
-        margins = positive("margins", typical, 0.4)
+        margins = positive("margins", typical, torch.tensor([0.6, 0.4]))
         pairs = tuple(torch.triu_indices(n_labels, n_labels, 1))
         distance = 1 - own
         if n_labels > 2:
@@ -46,6 +47,12 @@ class Classes(Scale):
         self.sharpness = torch.tensor(SHARPNESS)
         # No answer depends on this, so it stays at zero unless gold labels move it.
         self.gold_shift = sample("gold_shift", dist.Normal(0.0, 0.5).expand([n_labels]).to_event(1))
+
+    def unclear(self, levels: Categorical) -> Categorical:
+        """Toss-ups between two labels fall about evenly, unless evidence says otherwise."""
+        if self.n_labels != 2 or levels.batch_shape:
+            return levels
+        return Categorical(sample("toss_ups", dist.Dirichlet(torch.full([2], 10.0))))
 
     def moves(self) -> tuple[Tensor, Tensor]:
         """Stay; take the other clarity, or another class; or one class whatever the rest say."""
