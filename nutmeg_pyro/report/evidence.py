@@ -167,14 +167,22 @@ class Evidence:
         )
 
     @cached_property
-    def less_careful(self) -> Any:
-        """If slips explain what the test found, the clearest row of `Effects.disagreement`."""
+    def _explanation(self) -> e.Effects | None:
+        """Of a difference that the permutation test found."""
         if self.test is None or self.test.p_value > LEVEL:
             return None
-        found = e.effects(self.data.to_frame(), [GROUP])
-        if found.tests["finding"][0] != e.CARE:
+        return e.effects(self.data.to_frame(), [GROUP])
+
+    @property
+    def finding(self) -> str | None:
+        return None if self._explanation is None else self._explanation.tests["finding"][0]
+
+    @property
+    def less_careful(self) -> Any:
+        """If slips explain what the test found, the clearest row of `Effects.disagreement`."""
+        if self._explanation is None or self.finding != e.CARE:
             return None
-        return next(found.disagreement.sort_values("p_value").itertuples())
+        return next(self._explanation.disagreement.sort_values("p_value").itertuples())
 
     @property
     def separate(self) -> bool:

@@ -15,7 +15,7 @@ MANY = 0.2  # share of a subpopulation that is rated low
 OVERRULED = 0.1  # share of the items with unanimous votes
 SURE, OVERSTATED = 0.9, 0.1  # a confidence, and how far such labels' may exceed their support
 FEWEST_CELLS, MOST_CELLS = 30, 1000
-BY_LUCK = 0.02  # share of those rated low who may seem to agree against the crowd
+BY_LUCK = 0.05  # share of those rated low who may seem to agree against the crowd
 CONTRADICTED = 0.75  # share of a gold label's annotators who give one other label
 
 
@@ -170,8 +170,8 @@ def on_dissenters(data: Annotations, erased: np.ndarray, low: np.ndarray, model:
     return [
         f"{model} gives a low competence to {counted(erased.sum(), 'annotator')} who agree with "
         f"each other against the crowd ({examples(data.annotators[erased])}), so the labels leave "
-        "out their view. To keep it, give them a subpopulation (infer_subpopulations=auto can "
-        "find one) and use aggregator=hierarchical_nutmeg."
+        "out their view. To keep it, give them a subpopulation with labels of its own; "
+        "infer_subpopulations=auto can find one."
     ]
 
 

@@ -92,20 +92,23 @@ def _lean(evidence: Evidence, row: Any, net: bool) -> str:
 
 
 def _careless(found: e.Effects) -> list[str]:
-    names = found.tests["attribute"][found.tests["finding"] == e.CARE]
-    rows = found.disagreement[found.disagreement["attribute"].isin(names)]
+    finding = found.tests.set_index("attribute")["finding"]
+    rows = found.disagreement.sort_values("p_value").drop_duplicates("attribute")
     return [
-        f"By {shortened(row.attribute, 40)}, {less_careful(row)}."
-        for row in rows.sort_values("p_value").drop_duplicates("attribute").itertuples()
+        f"By {shortened(row.attribute, 40)}, {less_careful(row, finding[row.attribute] == e.CARE)}."
+        for row in rows.itertuples()
+        if finding[row.attribute] in (e.CARE, e.UNCLEAR)
     ]
 
 
-def less_careful(row: Any) -> str:
+def less_careful(row: Any, surely: bool = True) -> str:
     """For a row of `Effects.disagreement`."""
-    worse, better = (row.level, row.reference) if row.effect > 0 else (row.reference, row.level)
+    worse, better = map(quoted, (row.level, row.reference)[:: 1 if row.effect > 0 else -1])
+    if not surely:
+        return f"{worse} annotators depart from other people's answers more than {better} ones"
     return (
-        f"{quoted(worse)} annotators are less consistent than {quoted(better)} ones: they depart "
-        "from others more often, but not together, as people with another view would"
+        f"{worse} annotators are less consistent than {better} ones: they depart from others more "
+        "often, but not together, as people with another view would"
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from nutmeg_pyro.analysis.effects import UNCLEAR
 from nutmeg_pyro.analysis.membership import OPINION
 from nutmeg_pyro.analysis.permutation import LEVEL
 from nutmeg_pyro.errors import counted
@@ -88,6 +89,8 @@ def _headline(evidence: Evidence) -> tuple[str, Tone]:
         return "This was not tested.", "plain"
     if evidence.less_careful:
         return "Only in consistency: there is no sign that they see the items differently.", "plain"
+    if evidence.finding == UNCLEAR:
+        return "One disagrees with others more, which may be slips or another view.", "care"
     if evidence.most_divided:
         return "It looks so, but there are too few annotators to prove it.", "care"
     if evidence.differ is None:
