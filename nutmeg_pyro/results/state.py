@@ -147,8 +147,8 @@ class FittedState:
             return votes / votes.sum(axis=1, keepdims=True)
         with self._problem() as problem:
             # An item without evidence is like an unseen one, unless its features give it a prior.
-            own = problem.known[:-1].any(1) | problem.program.varies("truth")
-            truth = np.where(own[:, None, None], self.truth, np.nan)
+            own = problem.known[:-1].any(1, keepdims=True) | problem.program.varies("truth")
+            truth = np.where(np.expand_dims(own, -1), self.truth, np.nan)
             usual = np.nansum(truth, axis=0, keepdims=True) + FLOOR**2
             usual /= usual.sum(-1, keepdims=True)
             truth = np.concatenate([np.where(np.isnan(truth), usual, truth), usual])

@@ -10,6 +10,8 @@ from nutmeg_pyro.inference import INTERVAL, KEPT_DRAWS, Beliefs, Level, Problem,
 from nutmeg_pyro.language.aligned import PerProfile, plain
 from nutmeg_pyro.results.rates import quantiles
 
+AT_ONCE = 10_000  # annotators
+
 
 def summarise(problem: Problem, beliefs: Beliefs) -> None:
     """Fill in `beliefs.summaries`, and let go of the draws that only they needed."""
@@ -37,8 +39,15 @@ def _over_profiles(values: Tensor, posterior: Tensor) -> Summary:
     """From profiles × annotators (or 1) × any further axes, and annotators × profiles."""
     shape = (len(posterior), *values.shape[2:])
     columns = values.reshape(*values.shape[:2], -1).permute(2, 1, 0)
-    parts = torch.stack([_on_grid(column, posterior) for column in columns], -1)
+    parts = torch.stack([_in_parts(column, posterior) for column in columns], -1)
     return Summary(*(part.reshape(shape).numpy(force=True) for part in parts))
+
+
+def _in_parts(values: Tensor, posterior: Tensor) -> Tensor:
+    """A few annotators at a time, since sorting needs several copies of the posterior."""
+    if len(values) == 1:
+        return torch.cat([_on_grid(values, part) for part in posterior.split(AT_ONCE)], 1)
+    return torch.cat([*map(_on_grid, values.split(AT_ONCE), posterior.split(AT_ONCE))], 1)
 
 
 def _on_grid(values: Tensor, posterior: Tensor) -> Tensor:

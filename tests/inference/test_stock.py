@@ -66,7 +66,8 @@ def test_pyro_enumerates_truth_and_spam_and_agrees_with_the_natural_step(
     monkeypatch.setattr(stock, "DRAWS", 16)
     gold = small.truth.head(1).assign(label=lambda f: (f["label"] + 1) % 3)
     fast, slow = (
-        nm.fit(nm.Nutmeg(), small.annotations, gold=gold, inference=way) for way in ("auto", "pyro")
+        nm.fit(nm.Nutmeg(), small.annotations, gold=gold, inference=way, tolerance=0.003)
+        for way in ("auto", "pyro")
     )
     assert enumerated == {"truth", "honest"}
     assert (slow.inference, slow.converged) == ("pyro", True)

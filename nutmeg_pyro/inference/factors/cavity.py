@@ -79,11 +79,8 @@ class Cavity(Factor):
         joint = self.totals + self.prior.to(self.totals)
         self.posterior = joint.softmax(-1)
         evidence = (joint.amax(-1) - self.posterior.amax(-1).log()).sum(dtype=torch.float64)
-        # The second term is zero, and has the expected counts as its gradient.
-        return (
-            evidence
-            + ((prior - self.prior).nan_to_num() * self.posterior.sum_to_size(prior.shape)).sum()
-        )
+        counts = self.posterior.sum_to_size(prior.shape)
+        return evidence + ((prior - self.prior).nan_to_num() * counts).sum()  # for its gradient
 
     def update(self, pace: Pace) -> None:
         self.undamped -= 1

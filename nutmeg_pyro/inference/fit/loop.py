@@ -61,7 +61,8 @@ class Loop:
         point, size = self.problem.model.point_estimates is True, len(self.problem.data)
         self.small_steps, self.settled = SmallSteps(self.noisy, point, size), SettledLabels(size)
         self.near = False  # it began beside an optimum, and so has no plateau to cross
-        self.history, self.rate, self.streak, self.converged = list[float](), 1.0, -1, False
+        self.history, self.rate, self.converged = list[float](), 1.0, False
+        self.streak = -1  # steps since momentum was dropped
 
     def evaluate(
         self, guess: Tensor | None = None, watch: str | None = None, centre: bool = False
@@ -70,11 +71,10 @@ class Loop:
         of what to `watch`: "state" or "truth". At the `centre` there is no noise, and no learning.
         """
         problem, cavity, values, seen = self.problem, self.cavity, Values(), list[Tensor]()
-        own = sum((factor.supply(values, centre) for factor in self.factors), torch.zeros(()))
+        own = torch.zeros(()) + sum(factor.supply(values, centre) for factor in self.factors)
         supplied, total = Relay(), own.detach()
-        values.latents |= {
-            n: supplied.hold(v) for n, v in values.latents.items() if torch.is_tensor(v)
-        }
+        plain = {name: value for name, value in values.latents.items() if torch.is_tensor(value)}
+        values.latents |= {name: supplied.hold(value) for name, value in plain.items()}
         scores = Scores(problem, values)
         table, (priors, profile_prior) = AnswerTable(scores), scores.shared.priors()
         if cavity:
@@ -142,9 +142,8 @@ class Loop:
             self.converged = self._is_still(seen, tolerance) and not self._drifting()
         elif seen:
             truth = torch.cat([own.flatten(0, -2) for own in seen], 1)
-            self.converged = self.settled.met(truth, elbo, step, self.near) and (
-                self.near or not self._drifting()
-            )
+            settled = self.settled.met(truth, elbo, step, self.near)
+            self.converged = settled and (self.near or not self._drifting())
         self.streak += 1
         self._update(self.streak / (self.streak + 3))
         return elbo
@@ -170,6 +169,5 @@ class Loop:
 
     def _is_still(self, cells: list[Tensor], tolerance: float | None) -> bool:
         now = [cells, *([values] for factor in self.factors for values in factor.watched())]
-        return self.small_steps.met(
-            now, tolerance or self.small_steps.tolerance(len(self.history), self.near)
-        )
+        tolerance = tolerance or self.small_steps.tolerance(len(self.history), self.near)
+        return self.small_steps.met(now, tolerance)

@@ -15,6 +15,7 @@ from nutmeg_pyro.inference.program.execution import Execution, Values
 from nutmeg_pyro.language.block import Level
 
 FLOOR = 1e-200  # under every likelihood
+NEGLIGIBLE = 1e-20  # a posterior that would be subnormal, and so slow, in single precision
 MANY_LABELS = 10  # past this, it pays to look for a right-or-wrong table
 
 
@@ -110,7 +111,7 @@ class AnswerTable:
             score.retain_grad()
         by_cell = total.view(*[1] * len(self._own), *self.states, 1, n_cells)
         if self._floor == LEAST:
-            by_cell.register_hook(lambda posterior: posterior.clamp(min=LEAST))
+            by_cell.register_hook(lambda posterior: torch.threshold(posterior, NEGLIGIBLE, 0))
         return Evidence(score, by_cell, self._for_messages, kept)
 
     def log_likelihood(

@@ -26,15 +26,11 @@ def marginals(
     may be `LOSS`."""
     program, sites, found = problem.program, problem.program.sites, dict[str, Tensor]()
     names = program.summed if names is None else names
+    levels = {name: sites[name].level if name in sites else Level.ANNOTATION for name in names}
     read = Reader(problem, beliefs)
     for block in _blocks(problem, every_cell):
-        own = [
-            n
-            for n in names
-            if len(block.rows) or (n in sites and sites[n].level < Level.ANNOTATION)
-        ]
-        for name, values in read(block, own).items():
-            level = sites[name].level if name in sites else Level.ANNOTATION
+        for name, values in read(block, [n for n in names if len(block.part(levels[n]))]).items():
+            level = levels[name]
             at = block.rows.source if level == Level.ANNOTATION else block.units[level].position
             values = values.reshape(-1, len(at)).double()
             if name not in found:
@@ -106,9 +102,7 @@ def _agreement(read: Reader, block: Batch) -> tuple[Tensor, Tensor]:
     """Items × groups × groups: the chance of the same truth, and that chance if independent."""
     program, n_groups, cells = read.problem.program, read.problem.n_groups, block.cells
     found = read(block, ["truth"], program.named("discrete", Level.ITEM))["truth"]
-    found = found.movedim(program.sites["truth"].axis, -2).reshape(
-        -1, cells.view.n_labels, len(cells)
-    )
+    found = found.movedim(program.sites["truth"].axis, -2).flatten(0, -3)
     item = torch.searchsorted(torch.as_tensor(block.items), cells.view.item)
     joint = found.new_zeros(*found.shape[:2], len(block.items), n_groups)
     joint[:, :, item, cells.run % n_groups] = found

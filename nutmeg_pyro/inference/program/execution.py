@@ -68,7 +68,8 @@ class Execution(Messenger):
         self.until, self.draw, self.given = until, draw, dict(given or {})
         self.nodes: dict[str, Message] = {}
         self.averages: list[Tensor] = []
-        self._known_averages, self._means = averages, None
+        self._known_averages = averages
+        self._means: Tensor | None = None  # of the annotators' posteriors, by subpopulation
         profiles = program.profiles if profiles is None else profiles
         for name, column in zip(program.named("profile"), profiles.unbind(1), strict=True):
             value = program.sites[name].value[column.view(len(column), -1)]
