@@ -19,8 +19,7 @@ GRADES = {1.0: 8.0, 0.9: 3.0, 0.7: 1.0, 0.4: 1.0}  # competences, and their odds
 SPAMMER_ODDS = 1.5  # of the random kind; the constant kinds have twice that between them
 STAY_ODDS = 4.0  # beyond the one that every move has
 SHRINK = 2.0  # a subpopulation's mean lean is drawn to the crowd's by this many annotators
-MOST_ON_BOTH_SCALES = 12  # labels
-MOST_LABELS = 200
+MOST_ON_BOTH_SCALES, MOST_HABITS, MOST_LABELS = 9, 20, 200  # labels
 
 
 class Annotators(NamedTuple):
@@ -115,6 +114,8 @@ class HierarchicalNutmeg(Model):
                 f"fit {MOST_LABELS}. Round a slider's values or merge classes, or use Nutmeg."
             )
         variants = self.variants(n_labels, data.ordered)
+        if n_labels == 2 and FORECASTS in data.item_features:
+            return variants[::-1]  # evidence is graded, as levels are
         if n_labels <= MOST_ON_BOTH_SCALES or len(variants) == 1:
             return variants
         scale = "ordered" if fall_near_each_other(data) else "unordered"
@@ -168,7 +169,9 @@ class HierarchicalNutmeg(Model):
     def annotators(self, data: Block, scale: Scale) -> Annotators:
         """Each annotator's kind, lean and manner, and the answers that follow from them."""
         n_labels, n_grades = data.n_labels, len(GRADES)
-        odds = [*GRADES.values(), SPAMMER_ODDS] + [2 * SPAMMER_ODDS / n_labels] * n_labels
+        # Among many labels the random kind catches a constant spammer too, at far less cost.
+        habits = torch.eye(n_labels)[: n_labels * (n_labels <= MOST_HABITS or self.format_2)]
+        odds = [*GRADES.values(), SPAMMER_ODDS] + [2 * SPAMMER_ODDS / n_labels] * len(habits)
         kinds = _weights(data, "kinds", self.kind_prior, torch.tensor(odds))
         leans = _weights(data, "leans", self.lean_prior, scale.lean_odds)
         manners = sample("manners", data.vector(self.manner_prior, len(scale.sharpness)))
@@ -176,7 +179,7 @@ class HierarchicalNutmeg(Model):
             kind = sample("kind", Categorical(kinds))
             lean = sample("lean", Where(kind < n_grades, Categorical(leans), Exactly(0)))
             manner = sample("manner", Where(kind < n_grades, Categorical(manners), Exactly(0)))
-            grade = torch.tensor([*GRADES] + [0.0] * (1 + n_labels))[kind]
+            grade = torch.tensor([*GRADES] + [0.0] * (1 + len(habits)))[kind]
             competence = deterministic("competence", grade, event_dim=0)
         answers, style = scale.table().flatten(0, 1), lean * len(scale.sharpness) + manner
         views = _views(data, competence, scale.leans[lean], style, answers.detach())
@@ -184,7 +187,7 @@ class HierarchicalNutmeg(Model):
             common = scale.strictness(views.lean)[data.membership]
             own = scale.strictness(scale.leans[lean]) - common
             deterministic("strictness", own * (kind < n_grades), event_dim=0)
-        spam = torch.cat([torch.ones(n_grades + 1, n_labels), torch.eye(n_labels)])
+        spam = torch.cat([torch.ones(n_grades + 1, n_labels), habits])
         return Annotators(competence, kind, style, Categorical(answers), Categorical(spam), views)
 
 

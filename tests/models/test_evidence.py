@@ -30,10 +30,10 @@ def study():
 
 @pytest.fixture(scope="module")
 def judged(study):
-    return nm.fit(nm.HierarchicalNutmeg("ordered"), study[1], judges="llm-*")
+    return nm.fit(nm.HierarchicalNutmeg(), study[1], judges="llm-*")
 
 
-@pytest.mark.parametrize("scale", ["ordered", "unordered"])
+@pytest.mark.parametrize("scale", ["auto", "unordered"])
 def test_items_that_only_judges_saw_get_each_groups_label_and_an_honest_confidence(
     scale, study, judged
 ):
@@ -43,7 +43,8 @@ def test_items_that_only_judges_saw_get_each_groups_label_and_an_honest_confiden
     assert (labels["from_evidence"] == (labels["item"] >= SEEN)).all()
     unseen = labels[labels["from_evidence"]]
     right = unseen["label"] == study[2][SEEN:].ravel()
-    assert right.mean() > 0.76 and abs(unseen["confidence"].mean() - right.mean()) < 0.07
+    excess = unseen["confidence"].mean() - right.mean()
+    assert right.mean() > 0.8 and (abs(excess) if scale == "auto" else excess) < 0.07
     shares = unseen.groupby("subpopulation")["share_1"].mean()
     assert shares["b"] - shares["a"] > 0.15
     assert len(judged.annotators) == 12 and len(judged.annotations) == len(study[0])

@@ -30,12 +30,12 @@ def mean(result, name):
 def ratings(result):
     """Honest answers as leans × manners × clarities × levels × labels, the moves, and the edges."""
     (_, top), (down, up) = mean(result, "cutpoints"), mean(result, "reach")
-    edges = np.array([-down, -down * 2 / 3, -down / 3, 0, top / 2, top])
+    edges = np.array([-down, -down * 2 / 3, -down / 3, 0, top / 3, top * 2 / 3, top])
     edges = np.r_[edges, top + up * np.arange(1, 4) / 3]
     levels, contrast = (edges[1:] + edges[:-1]) / 2, np.exp(mean(result, "log_contrast")[0])
     leans = np.exp(mean(result, "log_lean_spread")) * np.linspace(-2, 2, 9)
     manners = [(1, 0), (0.75, 0), (1.5, 0), (1, -2.5), (1, 1.5)]
-    answers = np.zeros((9, 5, 2, 8, K))
+    answers = np.zeros((9, 5, 2, 9, K))
     for a, m, c, v in np.ndindex(answers.shape[:-1]):
         (sharp, bias), felt = manners[m], levels[v] + leans[a]
         spread = 1 / (sharp * contrast ** (0.5 - c))
@@ -44,10 +44,10 @@ def ratings(result):
         answers[a, m, c, v] = odds / odds.sum()
 
     shifts = [[0], [-1], [1], [-2], [2], [-3, -4], [3, 4]]
-    ends = [lambda v, by=by: np.clip(v + np.array(by), 0, 7) for by in shifts] + [lambda v: [7 - v]]
-    ends += [lambda v, third=third: third for third in ([0, 1, 2], [3, 4], [5, 6, 7])]
-    moves = np.zeros((len(ends), 2, 8, 2, 8))
-    for (n, end), c, v in product(enumerate(ends), range(2), range(8)):
+    ends = [lambda v, by=by: np.clip(v + np.array(by), 0, 8) for by in shifts] + [lambda v: [8 - v]]
+    ends += [lambda v, third=third: third for third in ([0, 1, 2], [3, 4, 5], [6, 7, 8])]
+    moves = np.zeros((len(ends), 2, 9, 2, 9))
+    for (n, end), c, v in product(enumerate(ends), range(2), range(9)):
         for to in end(v):
             moves[n, c, v, c, to] += 1 / len(end(v))
     return answers, moves, (edges, leans)
@@ -79,11 +79,11 @@ def profiles(result, answers):
 
 def medians(shares, edges, error):
     """Severities × labels: where, in each quarter of a level, half the answers lie either side."""
-    levels, found = (edges[1:] + edges[:-1]) / 2, np.zeros((2, 8, K))
-    for c, own in enumerate(shares.reshape(2, 8, K)):
+    levels, found = (edges[1:] + edges[:-1]) / 2, np.zeros((2, 9, K))
+    for c, own in enumerate(shares.reshape(2, 9, K)):
         logits = [np.log(own[:, k:].sum(1) / own[:, :k].sum(1)) for k in (1, 2)]
         cuts = [brentq(lambda x, y=y: np.interp(x, levels, y), *levels[[0, -1]]) for y in logits]
-        for v, part in product(range(8), range(4)):
+        for v, part in product(range(9), range(4)):
             width = (edges[v + 1] - edges[v]) / 4
             blur = np.sqrt(width**2 / 12 + error**2) / logistic.std()
             above = expit((edges[v] + width * (part + 0.5) - np.array(cuts)) / blur)

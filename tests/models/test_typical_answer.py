@@ -137,7 +137,8 @@ def slider(rng, n_items=400):
 
 def test_a_slider_is_ordered_and_beats_the_median():
     rows, level = slider(np.random.default_rng(0))
-    result = fit(rows)
+    result = fit(rows, max_steps=80)
+    assert result.converged
     assert result.summary["scale"] == "ordered" and "variants" not in result.summary
     median = np.median(rows[3].reshape(-1, 5), 1)
     assert np.abs(result.labels["label"] - level).mean() < np.abs(median - level).mean()

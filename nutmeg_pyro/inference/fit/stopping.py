@@ -57,6 +57,8 @@ class SettledLabels:
     GAIN, SMALL_DATA, MOST_GAIN = 0.1, 10_000, 5e-4
     #: Where more than this share of the labels are this doubtful, a smaller gain still moves some.
     FEW, DOUBTFUL, MOST_CARE = 0.005, 0.55, 20
+    #: A label less likely than this, as on a slider, is one of many neighbours and never settles.
+    VAGUE = 0.25
 
     def met(self, truth: Tensor, objective: float, step: int, near: bool) -> bool:
         """`truth` is labels × cells."""
@@ -68,7 +70,7 @@ class SettledLabels:
         shares = torch.stack(
             [truth.gather(0, before[0])[0] < top - self.ROUNDING, top < self.DOUBTFUL]
         )
-        changed, doubtful = shares.double().mean(1).tolist()
+        changed, doubtful = (shares & (top > self.VAGUE)).double().mean(1).tolist()
         size = max(self.n_annotations / self.SMALL_DATA, 1)
         flat = min(self.GAIN * size**2, max(self.MOST_GAIN * self.n_annotations, self.GAIN))
         flat /= min(max(doubtful / self.FEW, 1), self.MOST_CARE)

@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 from nutmeg_pyro.language.distributions import Categorical, ordered_logits
 from nutmeg_pyro.models.scales.base import LEAN_ODDS, SHARPNESS, Scale, Views, positive
 
-MOST_INNER_LEVELS = 24  # two for each label between the ends, up to this many
+MOST_INNER_LEVELS = 24  # three for each label between the ends, up to this many
 MIDDLE_BIAS = (-2.5, 1.5)  # logits, for manners that shun or favour all but the end labels
 SHIFTS = (0.0, 0.15, 0.3, 0.5)  # bounds on small, middling and large ones, as shares of the scale
 
@@ -49,7 +49,7 @@ class Ratings(Scale):
 
     def _edges(self, n_middle: int) -> Tensor:
         """Of the levels: evenly spaced in labels between the cutpoints, and in logits beyond."""
-        at = torch.linspace(0, n_middle, min(2 * n_middle, MOST_INNER_LEVELS) + 1)
+        at = torch.linspace(0, n_middle, min(3 * n_middle, MOST_INNER_LEVELS) + 1)
         knots, below = pad(self.cutpoints, (0, 2)), at.long()
         inner = knots[below].lerp(knots[below + 1], at - below)
         reach = deterministic("reach", positive("reach", 4.5, 0.4, 2), event_dim=1)
