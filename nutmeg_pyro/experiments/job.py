@@ -34,7 +34,7 @@ from nutmeg_pyro.files import ownership
 
 #: Each experiment's module, imported when it runs since some are slow to, and what it writes.
 EXPERIMENTS = {
-    "synthetic": ("pipeline", [ownership.RESULT, ownership.FINDINGS]),
+    "synthetic": ("pipeline", [ownership.RESULT, ownership.FINDINGS, ownership.DIVISIVE]),
     "analyze": ("pipeline", [ownership.RESULT, ownership.FINDINGS, ownership.ANALYSIS]),
     "recovery": ("recovery", [ownership.STUDY]),
     "subpopulation_size": ("subpopulation_size", [ownership.STUDY]),

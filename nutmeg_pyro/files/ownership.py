@@ -80,6 +80,8 @@ ANALYSIS = _of_a_run(
     [f"figures/{name}.{suffix}" for name in _PLOTS for suffix in ("svg", "pdf")]
     + [f"tables/{name}.tex" for name in _ANSWERS],
 )
+#: The part of an analysis that any fit with subpopulations writes.
+DIVISIVE = ANALYSIS._replace(patterns=["divisive_items.csv"])
 #: The options of the main job that each add a table.
 OPTIONAL = {
     option: _of_a_run(table, [table])

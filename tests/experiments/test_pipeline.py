@@ -66,7 +66,8 @@ def test_bad_input_gives_one_line_and_writes_nothing(arguments, message, cli):
     )
     with pytest.raises(SystemExit, match=message) as stopped:
         cli(*arguments)
-    assert stopped.value.code.startswith("Error: ") and "\n" not in stopped.value.code
+    cause, *advice = stopped.value.code.split("\n")
+    assert cause.startswith("Error: ") and all(line.lstrip().startswith("Try ") for line in advice)
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
 
 

@@ -24,9 +24,8 @@ def slipped(truth, n_labels, rate, rng):
     return (truth + slips * rng.integers(1, n_labels, len(truth))) % n_labels
 
 
-@pytest.mark.parametrize("first", [2000, 2010])
-def test_ordinary_studies_are_not_lost_to_counting(first):
-    found = pd.DataFrame(studies.score(nm.HierarchicalNutmeg(), first + n) for n in range(10))
+def test_ordinary_studies_are_not_lost_to_counting():
+    found = pd.DataFrame(studies.score(nm.HierarchicalNutmeg(), 2000 + n) for n in range(20))
     assert not found["lost"].any() and not found["overconfident"].any()
     assert np.log((found["errors"] + 1) / (found["counting"] + 1)).mean() < np.log(0.9)
 
