@@ -25,7 +25,8 @@ from nutmeg_pyro.inference.stock import Stock
 from nutmeg_pyro.language.model import Model
 
 RACE_STEPS, PILOT_RACE_STEPS = 12, 8  # after which variants are compared
-VARIANT_MARGIN = 0.008  # a later variant must lower the loss by this share
+#: A later variant must lower the loss by more than its noise, a share of about this / √annotations.
+VARIANT_NOISE, VARIANT_MARGINS = 0.4, (0.003, 0.01)
 PILOT = 50_000  # annotations
 UNDAMPED_STEPS = 3  # after the pilot, since the first messages rest on its few answers
 RECONSIDER = 1.5  # a warm start compares variants again once the data have grown by this factor
@@ -158,7 +159,8 @@ class _Search:
             return 0, fits[0], []
         most = steps if isinstance(fits[0], Loop) else None
         losses = [_loss(fit.problem, self.finish(fit, most).beliefs) for fit in fits]
-        kept = int(np.argmin(losses * (1 + VARIANT_MARGIN * np.arange(len(fits)))))
+        margin = np.clip(VARIANT_NOISE / np.sqrt(len(plans[0].problem.data)), *VARIANT_MARGINS)
+        kept = int(np.argmin(losses * (1 + margin * np.arange(len(fits)))))
         return kept, fits[kept], losses
 
     def piloted(self, plans: list[Plan]) -> tuple[int, Loop | Stock, list[float]]:
