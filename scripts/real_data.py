@@ -67,7 +67,6 @@ def held_out(frame: pd.DataFrame) -> dict[str, float]:
         **table["log_loss"],
         "logistic": logistic_baseline(frame),
         "largest_se": table["log_loss_se"].max(),
-        "permutation_p": nm.permutation_test(frame).p_value,
     }
 
 

@@ -183,7 +183,9 @@ def settling(folder: Path) -> Rows:
             "data": name,
             "same label": same.mean(),
             "if confidence > 0.7": same[first["confidence"] > 0.7].mean(),
-            "probability": (first.filter(regex="^p_") - last.filter(regex="^p_")).abs().mean(None),
+            "probability": (first.filter(regex="^p_") - last.filter(regex="^p_"))
+            .abs()
+            .mean(axis=None),
             "competence": competence.abs().mean(),
             "ELBO": long.elbo[-1] - quick.elbo[-1],
         }
