@@ -126,4 +126,5 @@ def test_a_tree_is_exact(name, scale):
         variance = np.cov(grid[1][lean], aweights=voices.sum(0), ddof=0)
         errors = np.sqrt(variance / np.maximum(voices.sum(1) - 1, 1))
         typical = [medians(own, grid[0], error) for own, error in zip(shares, errors, strict=True)]
+    typical = (np.array(typical) + 1e-4 / K) / (1 + 1e-4)
     close(probabilities(result.labels)[:2], np.einsum("gv,gvk->gk", severity, typical))

@@ -71,6 +71,18 @@ def test_only_gold_moves_labels_against_a_tilted_crowd(scale):
     assert alone.labels["label"][missed].mean() < 0.3 < 0.55 < helped.labels["label"][missed].mean()
 
 
+@pytest.mark.parametrize("per_item", [3, 15])
+@pytest.mark.parametrize("scale", ["ordered", "unordered"])
+def test_one_mistaken_gold_label_moves_no_other(scale, per_item):
+    rng = np.random.default_rng(0)
+    item, who = crowd(150, 20, per_item, rng)
+    level = np.r_[2, rng.uniform(-0.4, 4.4, 149)]
+    rows = [item, who, 0 * who, rng.normal(level[item], 0.5).round().clip(0, 4).astype(int)]
+    gold = pd.DataFrame({"item": [0], "label": [4]})
+    alone, misled = (fit(rows, scale, gold=own).labels["label"] for own in (None, gold))
+    assert misled[0] == 4 and (alone != misled)[1:].mean() < 0.04
+
+
 def test_a_rating_leaves_its_own_votes_only_on_strong_evidence():
     rng = np.random.default_rng(0)
     item, who = crowd(300, 24, 8, rng)

@@ -15,6 +15,7 @@ SHARPNESS = (1.0, 0.75, 1.5)  # of the manners that every scale has
 LEAN_ODDS = 10.0
 #: A few answers per item cannot tell slips from toss-ups. Slips are the safer reading.
 CLARITY_ODDS = (3.0, 1.0)
+STRAY = 1e-4  # the chance that a label has nothing to do with the answers
 
 
 class Views(NamedTuple):
@@ -72,6 +73,17 @@ class Scale:
     def at_either_clarity(self, table: Tensor) -> Tensor:
         """A move between levels as one between severities."""
         return torch.kron(torch.eye(self.n_clarities), table.contiguous())
+
+
+def gold_shift(scale: float, *shape: int) -> Tensor:
+    """How far gold labels move the label from the typical answer. No answer depends on it, and
+    its prior has a cusp, so it stays at zero until several gold labels pull the same way."""
+    return sample("gold_shift", dist.Laplace(0.0, scale).expand(shape).to_event())
+
+
+def or_stray(probs: Tensor) -> Categorical:
+    """So that a mistaken gold label, however far out, cannot drag every other label after it."""
+    return Categorical(probs + STRAY / probs.shape[-1])
 
 
 def positive(name: str, typical: float | Tensor, spread: float | Tensor, *shape: int) -> Tensor:

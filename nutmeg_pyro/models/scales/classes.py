@@ -8,7 +8,15 @@ from pyro import deterministic, sample
 from torch import Tensor
 
 from nutmeg_pyro.language.distributions import Categorical
-from nutmeg_pyro.models.scales.base import LEAN_ODDS, SHARPNESS, Scale, Views, positive
+from nutmeg_pyro.models.scales.base import (
+    LEAN_ODDS,
+    SHARPNESS,
+    Scale,
+    Views,
+    gold_shift,
+    or_stray,
+    positive,
+)
 
 #: On a clear item, and on a doubtful one. A sharper start would take noisy people for spammers.
 TYPICAL_ACCURACY = (0.85, 0.6)
@@ -45,8 +53,7 @@ class Classes(Scale):
         n_tilts = len(self.leans) - 1
         self.lean_odds = 0.5 + LEAN_ODDS / 2 / torch.tensor([1.0] + [n_tilts] * n_tilts)
         self.sharpness = torch.tensor(SHARPNESS)
-        # No answer depends on this, so it stays at zero unless gold labels move it.
-        self.gold_shift = sample("gold_shift", dist.Normal(0.0, 0.5).expand([n_labels]).to_event(1))
+        self.gold_shift = gold_shift(0.1, n_labels)
 
     def unclear(self, levels: Categorical) -> Categorical:
         """Toss-ups between two labels fall about evenly, unless evidence says otherwise."""
@@ -79,4 +86,4 @@ class Classes(Scale):
     def typical(self, views: Views) -> Categorical:
         """The commonest answer, with doubt left where two are nearly tied."""
         logits = (views.shares + 1e-20).log() + self.gold_shift
-        return Categorical(logits=DECISIVENESS * logits[:, None])
+        return or_stray((DECISIVENESS * logits[:, None]).softmax(-1))

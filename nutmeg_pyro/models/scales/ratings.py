@@ -10,7 +10,15 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from nutmeg_pyro.language.distributions import Categorical, ordered_logits
-from nutmeg_pyro.models.scales.base import LEAN_ODDS, SHARPNESS, Scale, Views, positive
+from nutmeg_pyro.models.scales.base import (
+    LEAN_ODDS,
+    SHARPNESS,
+    Scale,
+    Views,
+    gold_shift,
+    or_stray,
+    positive,
+)
 
 MOST_INNER_LEVELS = 24  # three for each label between the ends, up to this many
 MIDDLE_BIAS = (-2.5, 1.5)  # logits, for manners that shun or favour all but the end labels
@@ -44,8 +52,7 @@ class Ratings(Scale):
         label = torch.arange(n_labels)
         middle = (label > 0) & (label < n_labels - 1)
         self.bias = torch.tensor([*(0.0 for _ in SHARPNESS), *biases])[:, None, None] * middle
-        # No answer depends on this, so it stays at zero unless gold labels move it.
-        self.gold_shift = sample("gold_shift", dist.Normal(0.0, 1.0))
+        self.gold_shift = gold_shift(0.15)
 
     def _edges(self, n_middle: int) -> Tensor:
         """Of the levels: evenly spaced in labels between the cutpoints, and in logits beyond."""
@@ -96,7 +103,7 @@ class Ratings(Scale):
         # Subpopulations × parts × clarities × levels × cutpoints.
         beyond = position[:, None, :, None] - self._crossings(views.shares)[:, None, :, None]
         higher = (beyond / blur[:, None, None, :, None]).sigmoid().flatten(2, 3)
-        return Categorical((pad(higher, (1, 0), value=1.0) - pad(higher, (0, 1))).clamp(min=1e-100))
+        return or_stray((pad(higher, (1, 0), value=1.0) - pad(higher, (0, 1))).clamp(min=0))
 
     def _crossings(self, shares: Tensor) -> Tensor:
         """Subpopulations × clarities × cutpoints: the level at which half the answers are above."""
