@@ -135,3 +135,14 @@ def test_held_out_gold_is_scored_by_fits_that_never_saw_it(rng):
     assert table.loc["all", "accuracy"] == accuracy(plain, gold) == pytest.approx(0.7, abs=0.03)
     assert table.loc["all", "confidence"] == pytest.approx(plain.labels["confidence"][:100].mean())
     assert table["n_labels"].iloc[1:].sum() == table.loc["all", "n_labels"] == 100
+
+
+def test_spammers_who_pass_screening_items_are_not_allies(rng):
+    drawn = nm.simulate(
+        n_items=3000, n_annotators=300, max_items_per_annotator=60, divisiveness=0, spam_rate=0.2
+    )
+    people = drawn.annotators[["annotator", "subpopulation"]]
+    screening = [people.assign(item=-1 - n, label=1 * (rng.random(300) < 0.9)) for n in range(6)]
+    result = nm.fit(nm.Mace(), pd.concat([drawn.annotations, *screening]))
+    assert (result.annotators["verdict"] == v.ALLIED).mean() < 0.02
+    assert result.summary["cautions"] == []

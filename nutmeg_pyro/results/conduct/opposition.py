@@ -8,6 +8,7 @@ from nutmeg_pyro.data.annotations import Annotations
 FALSE_ALARM = 0.002  # for each annotator
 MIRRORED = 0.6  # of the usual correlation with the crowd
 SLIGHT = 0.08  # a correlation between two people's departures from the crowd
+SCREENING = 10  # times the usual number of answers
 # Limits that keep this quick. Pairs of answers cost most where the pairs of people are many.
 SAMPLED, FEW_SUSPECTS, PAIRS_AMONG_FEW, PAIRS_AMONG_MANY = 2000, 1500, 2_000_000, 100_000
 
@@ -48,7 +49,10 @@ def alliance(
     Those of spammers and careless people are unrelated, and those of dissenters coincide.
     """
     n, n_labels = habits.shape
-    rows = np.flatnonzero(suspects[data.annotator])
+    # Spammers take care over a screening item, which would make their other answers look alike.
+    answers = np.einsum("ik->i", votes)
+    ordinary = answers <= SCREENING * np.median(answers[answers > 0])
+    rows = np.flatnonzero(suspects[data.annotator] & ordinary[data.item])
     company = np.bincount(data.item[rows], minlength=len(votes))
     budget = PAIRS_AMONG_FEW if suspects.sum() <= FEW_SUSPECTS else PAIRS_AMONG_MANY
     cost = company**2 * ((company > 1) & (company**2 < budget / 4))
@@ -64,7 +68,8 @@ def alliance(
         return (np.bincount(who, np.einsum("ik,ik->i", a, b)) / np.bincount(who).clip(1))[who, None]
 
     own = np.eye(n_labels).take(label, axis=0) - habits.take(who, axis=0)
-    crowd = (crowd - size * np.einsum("ik->k", crowd) / size.sum()) / size.clip(min=1)
+    crowd = crowd / size.clip(min=1)  # as shares first, or a few crowded items would set the usual
+    crowd = (crowd - np.einsum("ik->k", crowd) / (size > 0).sum()) * (size > 0)
     own -= mean(own, crowd) / (mean(crowd, crowd) + 0.01) * crowd
     own /= np.sqrt(mean(own, own) + 1e-9)
     item, who, own = np.unique(item[used], return_inverse=True)[1], who[used], own[used]
