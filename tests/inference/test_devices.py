@@ -89,3 +89,13 @@ def test_a_step_seldom_makes_the_host_wait(model):
 
     # Most are TraceEnum_ELBO's own checks, once for each block.
     assert 0 < waits(3) - waits(2) <= 6
+
+
+@pytest.mark.parametrize("scale", ["ordered", "unordered"])
+def test_evidence_follows_the_device(scale, gpu, monkeypatch):
+    monkeypatch.setattr("nutmeg_pyro.data.evidence.LEAST_Z", 0)
+    evidence = FRAME.groupby("item", as_index=False)["label"].mean()
+    with gpu():
+        model = nm.HierarchicalNutmeg(scale)
+        result = nm.fit(model, FRAME, evidence=evidence, max_steps=2, device="cuda")
+    assert "forecast_weights" in result.latents
