@@ -9,7 +9,7 @@ import pytest
 
 import nutmeg_pyro as nm
 from nutmeg_pyro.analysis.dissent import annotator_verdicts, written_off
-from nutmeg_pyro.inference.layout import Batch
+from nutmeg_pyro.inference.likelihood.blocks import Batch
 from tests.released.interface import record
 from tests.support import RELEASED as SAVED
 
@@ -47,6 +47,7 @@ def test_dissent_can_be_counted_for_a_result_of_format_1():
         ("models.base", "Model"),
         ("models.priors", "SymmetricDirichlet"),
         ("inference.block", "Block"),
+        ("inference.layout", "Block"),
         ("inference.distributions", "Where"),
     ],
 )
