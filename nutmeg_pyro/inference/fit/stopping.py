@@ -1,5 +1,6 @@
 """When a fit has converged."""
 
+import math
 from dataclasses import dataclass, field
 
 import torch
@@ -17,7 +18,7 @@ class SmallSteps:
     before: list[list[Tensor]] = field(default_factory=list)
 
     IN_A_ROW = 3  # since momentum can pass slowly through a turn
-    NOISY, POSTERIORS, POINTS, LEAST = 2e-3, 2.5e-3, 2.5e-4, 1e-8
+    NOISY, POSTERIORS, POINTS, LEAST = 2e-3, 2.5e-3, 1e-3, 1e-8
     NEAR_POSTERIORS, NEAR_POINTS, SMALL_DATA = 3e-4, 1e-4, 50_000
 
     def tolerance(self, steps: int, near: bool) -> float:
@@ -51,6 +52,7 @@ class SettledLabels:
     n_annotations: int
     due: int = 2  # the step of the next look
     before: tuple[Tensor, float, int] | None = None
+    gain: float = -math.inf  # per step, up to the last look
 
     CHANGED, ROUNDING = 0.003, 1e-6
     #: In nats per step: for small data; and for large, which cannot afford to wait, per annotation.
@@ -59,6 +61,9 @@ class SettledLabels:
     FEW, DOUBTFUL, MOST_CARE = 0.005, 0.55, 20
     #: A label less likely than this, as on a slider, is one of many neighbours and never settles.
     VAGUE = 0.25
+    #: Messages first lower the objective, and it is flat as it turns. So the gain may not have
+    #: risen by more than this share of a flat one.
+    TURNING = 0.1
 
     def met(self, truth: Tensor, objective: float, step: int, near: bool) -> bool:
         """`truth` is labels × cells."""
@@ -74,4 +79,6 @@ class SettledLabels:
         size = max(self.n_annotations / self.SMALL_DATA, 1)
         flat = min(self.GAIN * size**2, max(self.MOST_GAIN * self.n_annotations, self.GAIN))
         flat /= min(max(doubtful / self.FEW, 1), self.MOST_CARE)
-        return changed < self.CHANGED and abs(objective - before[1]) < flat * (step - before[2])
+        earlier, self.gain = self.gain, (objective - before[1]) / (step - before[2])
+        turning = not near and self.gain - earlier > self.TURNING * flat
+        return changed < self.CHANGED and abs(self.gain) < flat and not turning
