@@ -19,6 +19,7 @@ from .data.synthetic import simulate as simulate
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .fitting import fit as fit
+from .language.aligned import lazy_deterministic as lazy_deterministic
 from .language.block import Block as Block
 from .language.distributions import Bernoulli as Bernoulli
 from .language.distributions import Categorical as Categorical

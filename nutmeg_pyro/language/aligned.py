@@ -1,8 +1,10 @@
 """Tensors that look to a model like one value per annotator or item, whatever a fit holds."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
+from pyro import deterministic
 from pyro.poutine.runtime import effectful
 from torch import Tensor
 
@@ -53,6 +55,12 @@ def _refuse() -> NoReturn:
 def posterior_average(values: PerProfile) -> Tensor:
     """A row per subpopulation. The fit answers this, since only it knows the profiles' odds."""
     _refuse()
+
+
+@effectful(type="lazy")
+def lazy_deterministic(name: str, compute: Callable[[], Tensor]) -> None:
+    """A deterministic site that is too large to compute in every step, and that nothing reads."""
+    deterministic(name, compute(), event_dim=0)
 
 
 class PerItem(Tensor):

@@ -9,6 +9,7 @@ from torch import Tensor
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.data.evidence import FORECASTS
 from nutmeg_pyro.errors import DataError, require_choice
+from nutmeg_pyro.language.aligned import lazy_deterministic
 from nutmeg_pyro.language.block import Block
 from nutmeg_pyro.language.distributions import Bernoulli, Categorical, Exactly, Where, mixture
 from nutmeg_pyro.language.model import Model, label_order
@@ -185,8 +186,8 @@ class HierarchicalNutmeg(Model):
         views = _views(data, competence, scale.leans[lean], style, answers.detach())
         with data.annotators:  # a subpopulation's mean lean belongs to its truth
             common = scale.strictness(views.lean)[data.membership]
-            own = scale.strictness(scale.leans[lean]) - common
-            deterministic("strictness", own * (kind < n_grades), event_dim=0)
+            own = scale.strictness(scale.leans[lean])
+            lazy_deterministic("strictness", lambda: (own - common) * (kind < n_grades))
         spam = torch.cat([torch.ones(n_grades + 1, n_labels), habits])
         return Annotators(competence, kind, style, Categorical(answers), Categorical(spam), views)
 

@@ -109,5 +109,6 @@ def _table(axes: list[Axis], values: Mapping[str, np.ndarray]) -> pd.DataFrame:
         for column, names in keys.items()
     }
     shape = [len(order) for order in orders]
-    numbers = {name: np.ravel(np.reshape(v, shape)[tuple(grids)]) for name, v in values.items()}
-    return pd.DataFrame(columns | numbers)
+    for name, own in values.items():
+        columns[name] = np.ravel(np.reshape(own, shape)[tuple(grids)]).astype(float, copy=False)
+    return pd.DataFrame(columns)

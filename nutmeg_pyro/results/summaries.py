@@ -20,18 +20,19 @@ def summarise(problem: Problem, beliefs: Beliefs) -> None:
     shared = {n: own for n, own in beliefs.draws.items() if n not in sites or not sites[n].level}
     states = replace(beliefs, draws=shared).states(every_draw=True)
     for n, values in enumerate(states if names else ()):
-        run = problem.execute(problem.columns[0], values, until=names[-1])
+        run = problem.execute(problem.columns[0], values, until=names[-1], lazy=True)
         for name in names:
             value, fn = run.nodes[name]["value"], sites[name].fn
             if isinstance(value, PerProfile):  # too large to stack, so averaged
-                by_profile[name] = (by_profile.get(name, 0) * n + plain(value)) / (n + 1)
+                own = plain(value).double()
+                by_profile[name] = by_profile[name].lerp(own, 1 / (n + 1)) if n else own
             else:
                 found[name].append(value.expand(fn.batch_shape + fn.event_shape))
     for name, draws in (beliefs.draws | {n: torch.stack(own) for n, own in found.items()}).items():
         beliefs.summaries[name] = Summary.of_draws(draws.double().numpy(force=True))
     for name, value in by_profile.items():
         assert beliefs.profiles is not None
-        beliefs.summaries[name] = _over_profiles(value.double(), beliefs.profiles.exp())
+        beliefs.summaries[name] = _over_profiles(value, beliefs.profiles.exp())
     beliefs.draws = {name: draws[:KEPT_DRAWS].clone() for name, draws in beliefs.draws.items()}
 
 

@@ -117,4 +117,5 @@ def annotators_table(
 
 
 def annotations_table(data: Annotations, p_spam: np.ndarray | None) -> pd.DataFrame:
-    return data.to_frame() if p_spam is None else data.to_frame().assign(p_spam=p_spam)
+    table = data.to_frame()
+    return table if p_spam is None else table.assign(p_spam=p_spam.astype(float))

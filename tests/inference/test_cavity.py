@@ -1,8 +1,10 @@
 """Discrete latents per annotator, against a sum over every annotator's values."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from pyro import sample
@@ -10,6 +12,8 @@ from pyro.distributions import Dirichlet
 from scipy.optimize import minimize
 
 import nutmeg_pyro as nm
+from nutmeg_pyro.data.annotations import encode
+from nutmeg_pyro.fitting import fit_state
 from nutmeg_pyro.inference.likelihood import blocks
 from tests.support import probabilities, table
 
@@ -21,10 +25,17 @@ class TwoTraits(nm.Model):
     def spam(self):
         return nm.Categorical(torch.tensor(SPAM))
 
+    def kinds(self):
+        return torch.tensor(KINDS)
+
+    def describe(self, kind):
+        pass
+
     def __call__(self, data):
-        habits = self.spam()
+        habits, kinds = self.spam(), self.kinds()
         with data.annotators:
-            kind = sample("kind", nm.Categorical(torch.tensor(KINDS)))
+            kind = sample("kind", nm.Categorical(kinds))
+            self.describe(kind)
             habit = sample("habit", nm.Categorical(torch.tensor(HABITS)))
         with data.items:
             truth = sample("truth", nm.Categorical(torch.tensor([0.6, 0.4])))
@@ -109,6 +120,39 @@ def test_a_prediction_that_keeps_it_a_tree_is_exact():
     joined = table([*known.to_numpy().tolist(), (4, 2, "all", 1)])
     predicted = nm.fit(TwoTraits(), known, tolerance=1e-10).predict(joined.tail(1))[1].item()
     assert predicted == pytest.approx(brute_force(joined)[0] / brute_force(known)[0], abs=1e-6)
+
+
+def test_annotators_without_annotations_keep_the_prior_and_teach_it_nothing():
+    class Learned(TwoTraits):
+        def kinds(self):
+            return sample("kinds", Dirichlet(torch.ones(3)))
+
+    def fitted(data):
+        return fit_state(Learned(), data, seed=0, tolerance=1e-10)[0].beliefs
+
+    data = encode(TREE)
+    crowd = {"annotators": pd.RangeIndex(10), "membership": np.zeros(10, int)}
+    alone, among = fitted(data), fitted(replace(data, annotator=2 * data.annotator + 1, **crowd))
+    np.testing.assert_allclose(among.concentrations["kinds"], alone.concentrations["kinds"])
+    np.testing.assert_allclose(among.profiles[1::2], alone.profiles, atol=1e-9)
+    kinds = alone.concentrations["kinds"].digamma().softmax(0)
+    prior = np.outer(kinds, HABITS).reshape(1, -1).repeat(5, 0)
+    np.testing.assert_allclose(among.profiles[::2].exp(), prior, atol=1e-6)
+
+
+def test_a_lazy_site_is_reported_but_costs_no_step():
+    class Reported(TwoTraits):
+        def describe(self, kind):
+            nm.lazy_deterministic("chance", lambda: calls.append(1) or torch.tensor(CHANCE)[kind])
+
+    counts = []
+    for tolerance in (0.1, 1e-10):
+        calls = []
+        result = nm.fit(Reported(), TREE, tolerance=tolerance)
+        counts.append((len(result.elbo), len(calls)))
+    assert counts[0][0] < counts[1][0] and counts[0][1] == counts[1][1]
+    expected = brute_force(TREE)[1].sum(2) @ CHANCE
+    np.testing.assert_allclose(result.latents["chance"]["mean"], expected, atol=1e-6)
 
 
 def test_loops_stay_close(layout):

@@ -5,15 +5,17 @@ the annotator's posterior with this annotation's message divided out. The gradie
 log-likelihood with respect to the cavity is the new message.
 """
 
+import math
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from nutmeg_pyro.data import limits
 from nutmeg_pyro.inference.factors.base import Factor, Pace
 from nutmeg_pyro.inference.likelihood.blocks import Rows
-from nutmeg_pyro.inference.likelihood.messages import Messages, cavities, floored
+from nutmeg_pyro.inference.likelihood.messages import LEAST, Messages, cavities, floored
 from nutmeg_pyro.inference.likelihood.problem import Problem
 from nutmeg_pyro.inference.posterior.beliefs import Beliefs
 from nutmeg_pyro.inference.posterior.earlier import Earlier
@@ -36,51 +38,59 @@ class Cavity(Factor):
             "Merge labels, or use a model without discrete latents per annotator.",
         )
         self.messages: dict[Rows, Messages] = {}
-        #: The sum of the logs of each annotator's messages.
-        self.totals = torch.zeros(len(data.annotators), len(program.profiles), dtype=self.precision)
-        self.posterior: Tensor | None = None
+        # Anyone without annotations keeps the prior, and would only hold back what it learns.
+        self.present = torch.as_tensor(np.flatnonzero(problem.present))
+        #: The sum of the logs of each one's messages. These are large, and so changed in place.
+        self.totals = torch.zeros(len(self.present), len(program.profiles), dtype=self.precision)
+        self.posterior = self.everyone = torch.empty_like(self.totals)
+        if not problem.present.all():
+            self.everyone = self.totals.new_empty(len(data.annotators), len(program.profiles))
+        self.begun = False
         self.share, self.undamped = 1.0, 0  # the last counts steps
 
     def resume(self, earlier: Earlier) -> bool:
         old = earlier.beliefs.profiles
         if old is None or old.shape[1] != self.totals.shape[1]:
             return False
-        old, at = old.to(self.totals), torch.as_tensor(earlier.annotator)
-        self.begin(torch.where(at[:, None] >= 0, old[at], old.logsumexp(0)))
+        old = old.to(self.totals)
+        usual = old.logsumexp(0, keepdim=True)  # for newcomers, whose place is -1
+        self.begin(torch.cat([old, usual])[torch.as_tensor(earlier.annotator)])
         return True
 
     def begin(self, log_posterior: Tensor) -> None:
         """A guess, which serves until there are messages."""
-        self.posterior = log_posterior.softmax(-1)
+        self.everyone.copy_(floored(log_posterior.softmax(-1), self.precision))
+        self.posterior.copy_(self._of_present(self.everyone))
+        self.begun = True
 
     def supply(self, values: Values, centre: bool = False) -> float:
-        values.profiles = self.posterior
+        values.profiles = self.everyone if self.begun else None
         return 0.0
 
-    def open(self, prior: Tensor) -> None:
-        posterior = self.posterior
-        if self.messages or posterior is None:
-            posterior = (self.totals + prior.detach().to(self.totals)).softmax(-1)
-        self._sent, self._fresh = floored(posterior, self.precision), torch.zeros_like(self.totals)
+    def open(self, prior: Tensor, centre: bool) -> None:
+        if self.messages or not self.begun:
+            self._combine(self._of_present(prior))
+        if not centre:
+            self.totals.zero_()
 
     def send(self, rows: Rows) -> Iterator[Tensor]:
-        return cavities(rows, self._sent, self.messages.get(rows))
+        return cavities(rows, self.posterior, self.messages.get(rows))
 
     def receive(self, rows: Rows, new: Messages) -> None:
         if rows in self.messages:
             new.weights.lerp_(self.messages[rows].weights, 1 - self.share)
         self.messages[rows] = new
         for label, part in rows.pieces(self.totals.shape[1]):
-            self._fresh.index_add_(0, rows.annotator[part], new.piece(label, part).log())
+            self.totals.index_add_(0, rows.annotator[part], new.piece(label, part).log())
 
     def close(self, prior: Tensor) -> Tensor:
         """The annotators' part of the Bethe objective, which is exact on a tree."""
-        self.totals, self.prior = self._fresh, prior.detach()
-        joint = self.totals + self.prior.to(self.totals)
-        self.posterior = joint.softmax(-1)
-        evidence = (joint.amax(-1) - self.posterior.amax(-1).log()).sum(dtype=torch.float64)
-        counts = self.posterior.sum_to_size(prior.shape)
-        return evidence + ((prior - self.prior).nan_to_num() * counts).sum()  # for its gradient
+        self.prior, self.begun, prior = prior.detach(), True, self._of_present(prior)
+        evidence, counts = self._combine(prior), self.posterior.sum_to_size(prior.shape)
+        if self.everyone is not self.posterior:
+            self.everyone.copy_(self.prior.softmax(-1).to(self.totals))
+            self.everyone.index_copy_(0, self.present, self.posterior)
+        return evidence + ((prior - prior.detach()).nan_to_num() * counts).sum()  # for its gradient
 
     def update(self, pace: Pace) -> None:
         self.undamped -= 1
@@ -88,8 +98,21 @@ class Cavity(Factor):
 
     def watched(self) -> list[Tensor]:
         # Scaled so that the mean change is a third of the share of the probability that moved.
-        return [] if self.posterior is None else [self.posterior * (self.posterior.shape[1] / 6)]
+        return [self.posterior * (self.posterior.shape[1] / 6)] if self.begun else []
 
     def conclude(self, beliefs: Beliefs) -> None:
-        beliefs.profiles = (self.totals + self.prior).log_softmax(-1)
+        joint = self.prior.double().expand_as(self.everyone)
+        beliefs.profiles = joint.index_add(0, self.present, self.totals.double()).log_softmax(-1)
         beliefs.messages = self.messages
+
+    def _of_present(self, table: Tensor) -> Tensor:
+        """From a row per annotator, or one for all."""
+        return table if len(table) in (1, len(self.present)) else table[self.present]
+
+    def _combine(self, prior: Tensor) -> Tensor:
+        """Set the posterior from `prior` and the messages, and return its log-normaliser."""
+        joint = torch.add(self.totals, prior.detach().to(self.totals), out=self.posterior)
+        top = joint.amax(-1, keepdim=True)
+        total = joint.sub_(top).clamp_(min=2 * math.log(LEAST)).exp_().sum(-1, keepdim=True)
+        joint.div_(total)
+        return (top + total.log()).sum(dtype=torch.float64)

@@ -78,7 +78,7 @@ class Loop:
         scores = Scores(problem, values)
         table, (priors, profile_prior) = AnswerTable(scores), scores.shared.priors()
         if cavity:
-            cavity.open(profile_prior)
+            cavity.open(profile_prior, centre)
         for n, block in enumerate(problem.blocks):
             evidence = table.evidence(block, cavity.send(block.rows) if cavity else ())
             extra = [] if guess is None else [on_truth(problem, block, guess)]

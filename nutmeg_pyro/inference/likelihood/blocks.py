@@ -46,7 +46,7 @@ class Rows:
     """A block's annotations, in order of label."""
 
     source: Tensor  # in the data
-    annotator: Tensor
+    annotator: Tensor  # among those present
     column: Tensor  # in the answer table
     cell: Tensor  # in the block
     counts: list[int]  # of each label

@@ -17,6 +17,7 @@ from nutmeg_pyro.language.block import Level
 from nutmeg_pyro.language.distributions import TINY, Categorical
 
 RULED_OUT = -1e30  # as -inf, but with a gradient
+IMPOSSIBLE = 1e-150  # products with less would be subnormal, and many times slower than with 0
 
 
 def marginal_log_likelihood(
@@ -66,7 +67,8 @@ def _sum_out_cells(scores: Scores, cells: Units, terms: list[Tensor]) -> Tensor:
             total = total.logsumexp(axis, keepdim=True)
         else:
             top, table = total.detach().amax(axis, keepdim=True), scores.table(name, cells)
-            total = (by_run(table.exp(), (total - top).exp(), axis, cells) + TINY).log() + top
+            table = torch.threshold(table.exp(), IMPOSSIBLE, 0)
+            total = by_run(table, (total - top).exp_(), axis, cells).add_(TINY).log().add_(top)
         terms = [total, *(term for term in terms if term.shape[axis] == 1)]
     return sum(terms[1:], terms[0])
 

@@ -101,6 +101,11 @@ class Problem:
     def ranks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return canonical_ranks(self.data)
 
+    @cached_property
+    def present(self) -> np.ndarray:
+        """Which annotators have an annotation. Many in a pilot have none."""
+        return np.bincount(self.data.annotator, minlength=len(self.data.annotators)) > 0
+
     @property
     def precision(self) -> torch.dtype:
         profiles = len(self.program.profiles)
@@ -159,7 +164,8 @@ class Problem:
         who, label = data.annotator[source], data.label[source]
         slots = (who + answers) % len(data.annotators), (label + answers) % len(data.labels), source
         view = self.view(data.item[source], data.membership[who], *slots)
-        return self.execute(view, values, profiles=profiles[:: max(len(profiles) // 8, 1)])
+        profiles = profiles[:: max(len(profiles) // 8, 1)]
+        return self.execute(view, values, profiles=profiles, lazy=True)
 
     @cached_property
     def blocks(self) -> list[Batch]:
@@ -181,7 +187,7 @@ class Problem:
         key = owner[data.item] * n_labels + data.label
         order = key.astype(np.min_scalar_type(key.max(initial=0))).argsort(kind="stable")
         counts = np.bincount(key, minlength=(n_blocks + 1) * n_labels).reshape(-1, n_labels)
-        sources = np.split(order, counts.sum(1).cumsum())
+        sources, nth = np.split(order, counts.sum(1).cumsum()), self.present.cumsum() - 1
         for n, own in enumerate(np.split(items, np.flatnonzero(np.diff(block)) + 1)):
             source, known = sources[n], self.known[own]
             if self.program.named("profile"):  # so that messages pass through memory in order
@@ -189,9 +195,10 @@ class Problem:
             place = np.zeros((n_cells, own[-1] - own[0] + 1), int)
             place[:, own - own[0]] = known.T.cumsum().reshape(n_cells, -1) - 1
             who = data.annotator[source]
-            cell = place[data.membership[who] if n_cells > 1 else 0, data.item[source] - own[0]]
-            column = self.columns[1][who, data.label[source]]
-            tensors = (torch.as_tensor(values) for values in (source, who, column, cell))
+            group = data.membership[who] if n_cells > 1 else 0
+            cell = place.take(data.item[source] + (group * place.shape[1] - own[0]))
+            column = self.columns[1][who, np.arange(n_labels).repeat(counts[n])]
+            tensors = (torch.as_tensor(values) for values in (source, nth[who], column, cell))
             yield self.batch(own, cells, Rows(*tensors, counts[n].tolist()))  # type: ignore[call-arg, arg-type]
 
     def batch(self, items: np.ndarray, cells: np.ndarray, rows: Rows) -> Batch:

@@ -27,7 +27,8 @@ class Reader:
     def __init__(self, problem: Problem, beliefs: Beliefs) -> None:
         self.problem, self.beliefs, self._only = problem, beliefs, list[AnswerTable]()
         if beliefs.profiles is not None:
-            self.posterior = floored(beliefs.profiles.exp(), problem.precision)
+            present = beliefs.profiles[torch.as_tensor(problem.present)]
+            self.posterior = floored(present.exp_(), problem.precision)
 
     def tables(self) -> Iterator[AnswerTable]:
         """One for each state of the fitted latents."""

@@ -25,22 +25,25 @@ def marginals(
     asked): the probability of each value, or the mean of a deterministic site. Among the `names`
     may be `LOSS`."""
     program, sites, found = problem.program, problem.program.sites, dict[str, Tensor]()
-    names = program.summed if names is None else names
+    names = program.summed + program.named("profile") if names is None else names
     levels = {name: sites[name].level if name in sites else Level.ANNOTATION for name in names}
+    local = [name for name in names if levels[name]]
     read = Reader(problem, beliefs)
     for block in _blocks(problem, every_cell):
-        for name, values in read(block, [n for n in names if len(block.part(levels[n]))]).items():
+        for name, values in read(block, [n for n in local if len(block.part(levels[n]))]).items():
             level = levels[name]
             at = block.rows.source if level == Level.ANNOTATION else block.units[level].position
             values = values.reshape(-1, len(at)).double()
             if name not in found:
-                found[name] = torch.full((problem.size(level), len(values)), math.nan)
+                kind = torch.float64 if name in ("truth", "share") else problem.precision
+                found[name] = torch.full((problem.size(level), len(values)), math.nan, dtype=kind)
             if name in program.named("discrete"):
                 values = values / values.sum(0) if name == "truth" else values.clamp(0, 1)
-            found[name].index_copy_(0, at, values.T)
-    if beliefs.profiles is not None:
+            found[name].index_copy_(0, at, values.T.to(found[name]))
+    if beliefs.profiles is not None and len(local) < len(names):
+        posterior = beliefs.profiles.exp()
         for name, column in zip(program.named("profile"), program.profiles.T, strict=True):
-            found[name] = beliefs.profiles.exp() @ torch.eye(len(sites[name].value))[column]
+            found[name] = posterior @ torch.eye(len(sites[name].value))[column]
     return {name: values.numpy(force=True) for name, values in found.items()}
 
 
@@ -61,7 +64,7 @@ def leave_one_out_loss(problem: Problem, beliefs: Beliefs) -> float:
 
 
 def mean_loss(found: dict[str, np.ndarray]) -> float:
-    return float(np.log(found[LOSS].clip(min=1)).mean())
+    return float(np.log(found[LOSS].clip(min=1)).mean(dtype=float))
 
 
 def extra_agreement(problem: Problem, beliefs: Beliefs, every_cell: bool) -> np.ndarray:

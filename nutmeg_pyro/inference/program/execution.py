@@ -49,6 +49,7 @@ class Execution(Messenger):
         given: Values that take the place of any others.
         until: The site after which to stop.
         draw: Sample the local sites that have no values, in place of listing or observing them.
+        lazy: Compute the shared sites of `lazy_deterministic` too.
     """
 
     def __init__(
@@ -62,10 +63,11 @@ class Execution(Messenger):
         given: dict[str, Tensor] | None = None,
         until: str | None = None,
         draw: bool = False,
+        lazy: bool = False,
     ) -> None:
         super().__init__()
         self.program, self.block, self.values = program, block, values
-        self.until, self.draw, self.given = until, draw, dict(given or {})
+        self.until, self.draw, self.lazy, self.given = until, draw, lazy, dict(given or {})
         self.nodes: dict[str, Message] = {}
         self.averages: list[Tensor] = []
         self._known_averages = averages
@@ -138,6 +140,9 @@ class Execution(Messenger):
         name, param = msg["name"], self.program.parameters[msg["name"]]
         value = self.values.latents.get(name, param.transform(param.start))
         msg.update(value=value if param.holder is None else param.holder, done=True, stop=True)
+
+    def _pyro_lazy(self, msg: Message) -> None:
+        msg.update(done=not (self.lazy or self.program.sites[msg["args"][0]].level), stop=True)
 
     def _pyro_average(self, msg: Message) -> None:
         if self._known_averages is None:
