@@ -20,7 +20,7 @@ from nutmeg_pyro.data.evidence import sources, with_forecasts
 from nutmeg_pyro.data.features import carried, with_features
 from nutmeg_pyro.data.gold import encode_gold
 from nutmeg_pyro.data.judges import Judges, split
-from nutmeg_pyro.data.notices import notices, unused_groups
+from nutmeg_pyro.data.notices import IGNORED_EVIDENCE, notices, unused_evidence, unused_groups
 from nutmeg_pyro.errors import (
     ConvergenceWarning,
     DataError,
@@ -31,28 +31,23 @@ from nutmeg_pyro.errors import (
 )
 from nutmeg_pyro.inference import (
     CPU,
-    LOSS,
     Beliefs,
     Earlier,
     Problem,
     Settings,
-    Solution,
     isolated,
     marginals,
-    mean_loss,
     resolve_device,
     solve,
 )
 from nutmeg_pyro.language.model import Model
-from nutmeg_pyro.results import imputation
-from nutmeg_pyro.results.assembly import Findings, assemble
-from nutmeg_pyro.results.competence import competence, per_annotator, says_who_is_honest
+from nutmeg_pyro.results.assembly import assemble
+from nutmeg_pyro.results.conduct.record import Conduct
 from nutmeg_pyro.results.divisiveness import Truths
-from nutmeg_pyro.results.latents import latent_tables
+from nutmeg_pyro.results.findings import fitted_state, from_solution, from_votes
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.storage import load
-from nutmeg_pyro.results.summaries import summarise
 
 log = logging.getLogger("nutmeg_pyro")
 
@@ -118,22 +113,28 @@ def fit(
         log.warning("Rows left out (%s): %s", cause, f"{count:,}")
     summary, seen = _summary(model, data, int(seed)), data
     item_features = carried(frame).get("item_features") if item_features is None else item_features
-    features = item_features, annotator_features, people, annotation_features
-    data = with_covariates(model, data, machines, evidence, features)
-    data, explained = with_forecasts(data)
+    items, found = sources(data, machines, evidence) if model.reads_evidence else (data.items, {})
+    data = replace(data, items=items)  # evidence may bring items of its own
+    data = with_features(data, item_features, annotator_features, people, annotation_features)
+    data, explained = with_forecasts(replace(data, item_features=data.item_features | found))
     summary["notices"] += unused_groups(people, seen)
     if len(machines) or evidence is not None:
         summary |= {"judges": column(machines, "annotator").nunique(), "evidence": explained}
         summary["evidence_only_items"] = len(data.items) - len(seen.items)
-        summary["notices"] += _unused_evidence(model, explained, summary["evidence_only_items"])
+        summary["notices"] += (
+            unused_evidence(explained, summary["evidence_only_items"])
+            if model.reads_evidence
+            else [IGNORED_EVIDENCE.format(model=summary["model"])]
+        )
     for notice in summary["notices"]:
         doubts.warning(notice)
     earlier = None if start is None else _earlier(start, data, summary["model"])
     if earlier:
         summary["new_annotations"] = int((earlier.annotation < 0).sum())
 
+    conduct = Conduct.in_background(data)
     if model.counts_votes:
-        state, found = _from_votes(model, data, gold, impute, settings)
+        state, findings = from_votes(model, data, gold, impute, settings)
         summary |= {"inference": "votes", "steps": 0, "converged": True}
     else:
         hidden = None if progress else True
@@ -141,9 +142,10 @@ def fit(
         with bar, isolated(settings.device, int(seed)):
             known = None if gold is None else partial(encode_gold, gold, data)
             solution = solve(model, data, known, settings, bar.update, earlier)
-            state, found = _from_solution(model, solution, impute, settings)
+            state, findings = from_solution(model, solution, impute, settings)
         summary |= solution.summary
         log.info("Fitted %s: %s.", summary["model"], solution.description)
+        del solution  # its blocks are larger than the data
         if not summary["converged"]:
             warnings.warn(
                 f"{summary['model']} had not converged after {summary['steps']} steps. Raise "
@@ -152,7 +154,7 @@ def fit(
                 stacklevel=2,
             )
     refit = partial(_truths, state.model or model, impute=impute, settings=settings)
-    result = assemble(state, found, summary, impute, refit)
+    result = assemble(state, findings, summary, impute, refit, conduct.result())
     for caution in result.summary["cautions"]:
         doubts.warning(caution)
     return result
@@ -175,34 +177,6 @@ def on_scale(model: Model, data: Annotations) -> Annotations:
             "Give it lowest first: order=[...] (aggregator.order on the command line)."
         )
     return data
-
-
-def with_covariates(
-    model: Model,
-    data: Annotations,
-    machines: pd.DataFrame,
-    evidence: pd.DataFrame | None,
-    features: tuple[Any, ...],
-) -> Annotations:
-    """`features` are the arguments of `with_features`. Evidence may bring items of its own."""
-    items, found = sources(data, machines, evidence) if model.reads_evidence else (data.items, {})
-    data = with_features(replace(data, items=items), *features)
-    return replace(data, item_features=data.item_features | found)
-
-
-def _unused_evidence(model: Model, explained: Mapping[str, float], unseen: int) -> list[str]:
-    if not model.reads_evidence:
-        return [
-            f"{type(model).__name__} uses people's labels alone, so the judges' labels and any "
-            "other evidence are left out. aggregator=hierarchical_nutmeg weighs them."
-        ]
-    if not (useless := [name for name, share in explained.items() if not share]):
-        return []
-    notice = f"The evidence from {examples(useless)} foretells people's answers no better than "
-    notice += "chance, and is not used."
-    if unseen and len(useless) == len(explained):
-        notice += f" So {counted(unseen, 'item')} that no person saw get only the usual label."
-    return [notice]
 
 
 def _earlier(start: object, data: Annotations, model: str) -> Earlier | None:
@@ -240,63 +214,6 @@ def reads_subpopulations(model: Any, data: Annotations, options: Mapping[str, An
         return Problem.build(model, on_scale(model, data), CPU).program.grouped
 
 
-def _from_votes(
-    model: Any, data: Annotations, gold: pd.DataFrame | None, impute: bool, settings: Settings
-) -> tuple[FittedState, Findings]:
-    pooled = not model.per_subpopulation
-    votes, known = data.votes(pooled), None if gold is None else encode_gold(gold, data, pooled)
-    if known is not None:
-        votes[known >= 0] = np.eye(len(data.labels), dtype=int)[known[known >= 0]]
-    total = votes.sum(axis=-1, keepdims=True)
-    truth = votes / np.where(total > 0, total, np.nan)
-    truth = imputation.impute(truth, in_place=True) if impute else truth
-    state = FittedState(model, data, truth, known, None, int(settings.seed), CPU)
-    return state, Findings()
-
-
-def _from_solution(
-    model: Model, solution: Solution, impute: bool, settings: Settings
-) -> tuple[FittedState, Findings]:
-    problem, beliefs, program = solution.problem, solution.run.beliefs, solution.problem.program
-    found = marginals(problem, beliefs, impute, program.summed + [LOSS] * bool(beliefs.messages))
-    if LOSS in found:
-        solution.summary["leave_one_out_log_loss"] = mean_loss(found)
-    beliefs.messages = {}
-    summarise(problem, beliefs)
-    traits = {"competence": competence(problem, beliefs, found["truth"])}
-    if per_annotator(program, "strictness") and "strictness" in beliefs:
-        traits["strictness"] = beliefs.summary("strictness")
-
-    state = _state(model, solution, found["truth"], impute, settings)
-    has_shares = "share" in found and found["share"].shape == found["truth"].shape
-    return state, Findings(
-        traits,
-        share=found["share"].reshape(state.truth.shape) if has_shares else None,
-        p_spam=found["honest"][:, 0] if says_who_is_honest(program) else None,
-        isolated_cells=problem.n_groups > 1 and not program.coupled,
-        latents=latent_tables(problem.data, program, beliefs, found, model.label_axes),
-        elbo=tuple(solution.run.elbo),
-    )
-
-
-def _state(
-    model: Model, solution: Solution, truth: np.ndarray, impute: bool, settings: Settings
-) -> FittedState:
-    """It imputes `truth` in place. The state's model holds the trained copies of any modules."""
-    problem, beliefs = solution.problem, solution.run.beliefs
-    truth = truth.reshape(len(problem.data.items), problem.n_groups, -1)
-    truth = imputation.impute(truth, in_place=True) if impute else truth
-    modules = {k: v for k, v in vars(problem.model).items() if isinstance(v, torch.nn.Module)}
-    trainable = any(own.requires_grad for module in modules.values() for own in module.parameters())
-    if trainable and not problem.program.parameters:
-        doubts.warning(
-            "The model's modules were not trained. Pass each to pyro.module in __call__."
-        )
-    model = model.with_options(solution.options | modules)
-    seed, device = int(settings.seed), settings.device
-    return FittedState(model, problem.data, truth, problem.gold, beliefs, seed, device)
-
-
 def fit_state(
     model: Model,
     data: Annotations,
@@ -311,13 +228,13 @@ def fit_state(
     settings, data = Settings(device=resolve_device(device), **options), on_scale(model, data)
     data = with_forecasts(data)[0]
     if model.counts_votes:
-        return _from_votes(model, data, gold, impute, settings)[0], True
+        return from_votes(model, data, gold, impute, settings)[0], True
     earlier = None if start is None else _earlier(start, data, type(model).__name__)
     with isolated(settings.device, int(settings.seed)):
         known = None if gold is None else partial(encode_gold, gold, data)
         solution = solve(model, data, known, settings, lambda: None, earlier)
         truth = marginals(solution.problem, solution.run.beliefs, impute, ["truth"])["truth"]
-    return _state(model, solution, truth, impute, settings), solution.run.converged
+    return fitted_state(model, solution, truth, impute, settings), solution.run.converged
 
 
 def _truths(model: Model, data: Annotations, impute: bool, settings: Settings) -> Truths:

@@ -132,7 +132,7 @@ def column(frame: pd.DataFrame, name: str, table: str = "The table") -> pd.Serie
 def factorize(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Codes, -1 where missing, and the distinct values in sorted order."""
     try:
-        codes, names = pd.factorize(values, sort=True)
+        codes, names = pd.factorize(values, sort=True, size_hint=1024)  # not a slot per row
     except TypeError as error:
         raise DataError(
             f"The {values.name} column holds values that cannot be compared ({error}). "

@@ -19,7 +19,7 @@ def unique_rows(
     """One row per item and annotator (None if that is every row), and counts of the rest."""
     require_choice("duplicates", keep, ["error", "first", "last", "most_frequent"])
     pair = item * len(annotators) + annotator
-    if np.diff(np.sort(pair)).all():
+    if np.diff(np.sort(pair.astype(np.min_scalar_type(pair.max())))).all():
         return None, {}
     exact = pd.DataFrame({"pair": pair, "label": label}).duplicated().to_numpy()
     dropped = pd.Series(pair).duplicated(keep="last" if keep == "last" else "first").to_numpy()

@@ -68,8 +68,11 @@ def with_forecasts(data: Annotations) -> tuple[Annotations, dict[str, float]]:
     """Forecasts in place of the sources, and the share of the variance between items' answers
     that each source explains. One that explains no more than chance is left out, with a 0."""
     features, forecasts, explained = dict(data.item_features), [], {}
-    for name in [name for name in features if name.startswith(SOURCE)]:
-        (target, weight), values = _item_effects(data), features.pop(name)
+    if not (names := [name for name in features if name.startswith(SOURCE)]):
+        return data, {}
+    target, weight = _item_effects(data)
+    for name in names:
+        values = features.pop(name)
         assert not isinstance(values, str)
         forecast = _out_of_fold(values, target, weight, _axes(data))
         own, true = (np.sqrt(weight)[:, None] * each @ _axes(data) for each in (forecast, target))

@@ -26,7 +26,9 @@ def is_judge(frame: pd.DataFrame, judges: Judges = None) -> np.ndarray:
     annotator = column(frame, "annotator")
     if judges is None:
         marked = JUDGE in frame and pd.api.types.is_bool_dtype(column(frame, JUDGE))
-        rows = frame[JUDGE].to_numpy(bool, na_value=False) if marked else np.zeros(len(frame), bool)
+        if not marked:
+            return np.zeros(len(frame), bool)
+        rows = frame[JUDGE].to_numpy(bool, na_value=False)
     elif isinstance(judges, Mapping):
         rows = np.full(len(frame), bool(judges))
         for name, values in judges.items():

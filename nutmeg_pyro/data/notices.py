@@ -1,6 +1,7 @@
 """Plain warnings about data that can be fitted, but cannot answer the question."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,10 @@ MOST_NAMED = 5
 MOST_JUDGES = 12
 MOST_GROUPS = 50
 FEWEST_OTHERS = 30  # annotations by the rest; with fewer, they may just have stopped
+IGNORED_EVIDENCE = (
+    "{model} uses people's labels alone, so the judges' labels and any other evidence are left "
+    "out. aggregator=hierarchical_nutmeg weighs them."
+)
 
 
 def notices(data: Annotations) -> list[str]:
@@ -77,6 +82,17 @@ def unused_groups(frame: pd.DataFrame, data: Annotations) -> list[str]:
         "each group its own labels, rename such a column 'subpopulation'."
     )
     return [notice] if found else []
+
+
+def unused_evidence(explained: Mapping[str, float], unseen: int) -> list[str]:
+    """A notice for the sources that explain nothing. `unseen` counts items with only evidence."""
+    if not (useless := [name for name, share in explained.items() if not share]):
+        return []
+    notice = f"The evidence from {examples(useless)} foretells people's answers no better than "
+    notice += "chance, and is not used."
+    if unseen and len(useless) == len(explained):
+        notice += f" So {counted(unseen, 'item')} that no person saw get only the usual label."
+    return [notice]
 
 
 def _strays(data: Annotations, counts: np.ndarray) -> dict[int, Any]:

@@ -1,7 +1,6 @@
 """Put a fit's arrays together as a `Result`."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,23 +10,12 @@ import pandas as pd
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.inference import Summary
 from nutmeg_pyro.results import tables
+from nutmeg_pyro.results.conduct.record import Conduct
 from nutmeg_pyro.results.divisiveness import Truths, divisiveness_table
-from nutmeg_pyro.results.latents import Latents
+from nutmeg_pyro.results.findings import Findings
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.verdicts import judge
-
-
-@dataclass(frozen=True, eq=False)
-class Findings:
-    """What a model may add to its truths."""
-
-    traits: Mapping[str, Summary] = field(default_factory=dict)  # competence and strictness
-    share: np.ndarray | None = None
-    p_spam: np.ndarray | None = None
-    isolated_cells: bool = False
-    latents: Latents = field(default_factory=lambda: Latents({}))
-    elbo: tuple[float, ...] = ()
 
 
 def assemble(
@@ -36,6 +24,7 @@ def assemble(
     summary: dict[str, Any],
     impute: bool,
     refit: Callable[[Annotations], Truths],
+    conduct: Conduct | None = None,
 ) -> Result:
     data, truth = state.data, state.truth
     assert state.model is not None
@@ -50,6 +39,7 @@ def assemble(
         gold=state.gold,
         model=summary["model"],
         remedy=state.model.remedy,
+        conduct=conduct,
     )
     bounds = tables.vote_ranges(data, found.p_spam) if state.model.gives_median_ratings else None
     built: dict[str, pd.DataFrame | Callable[[], pd.DataFrame]] = {

@@ -72,7 +72,8 @@ def on_confidences(conduct: Conduct, truth: np.ndarray, model: str) -> list[str]
     """
     data, n_labels = conduct.data, len(conduct.data.labels)
     sizes = conduct.size[:, None] if truth.shape[1] == 1 else data.cell_sizes
-    item, group = np.nonzero((truth.max(axis=2) >= SURE) & (sizes > 0))
+    item, group = np.divmod(np.flatnonzero(truth >= SURE) // n_labels, truth.shape[1])
+    item, group = (own[sizes[item, group] > 0] for own in (item, group))
     # Neighbouring ratings support each other, which a count of equal votes would miss.
     if len(item) < FEWEST_CELLS or n_labels < 2 or (data.ordered and n_labels > 2):
         return []

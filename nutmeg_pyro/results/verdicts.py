@@ -47,13 +47,14 @@ def judge(
     has_gold: bool = False,
     model: str,
     remedy: str,
+    conduct: Conduct | None = None,
 ) -> Judgement:
     """
     Args:
         by_chance: The competence that guessing earns.
         isolated_cells: Subpopulations have truths of their own, and share no evidence on them.
     """
-    conduct, has_gold = Conduct(data), has_gold or gold is not None
+    conduct, has_gold = conduct or Conduct(data), has_gold or gold is not None
     threshold, separate = (1 + by_chance) / 2, truth.shape[1] > 1
     low, surely_low = competence.mean < threshold, competence.high < threshold
     one_label = conduct.habits.max(axis=1) >= ONE_LABEL

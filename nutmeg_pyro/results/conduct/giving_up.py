@@ -49,7 +49,8 @@ def _lengths(
 
     others = np.einsum("ik->i", votes)[:, None] - 1
     shares, weights = (votes - 1) / others.clip(min=1), votes * (others > 0)
-    usual, square = ((weights * shares**k).sum(0) / weights.sum(0).clip(min=1) for k in (1, 2))
+    total = np.einsum("ik->k", weights).clip(min=1)
+    usual, square = (np.einsum("ik,ik->k", weights, shares**k) / total for k in (1, 2))
     others = others[data.item[rows], 0]
     support = (votes[data.item[rows], repeated[who]] - same) / others.clip(min=1)
 

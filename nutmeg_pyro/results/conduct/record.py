@@ -1,5 +1,6 @@
 """Every annotator's record, from the raw answers."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,21 @@ class Conduct:
         #: Annotators × labels.
         self.given = given.reshape(shape)
         self.habits = self.given / self.given.sum(axis=1, keepdims=True)
+
+    @classmethod
+    def in_background(cls, data: Annotations) -> "Future[Conduct]":
+        """The dear parts need no fit, so a spare core can find them during one."""
+
+        def survey() -> Conduct:
+            conduct = cls(data)
+            for part in ("copiers", "reverses"):
+                getattr(conduct, part)
+            return conduct
+
+        pool = ThreadPoolExecutor(1)
+        found = pool.submit(survey)
+        pool.shutdown(wait=False)
+        return found
 
     def _total(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.data.annotator, values, len(self.data.annotators))
