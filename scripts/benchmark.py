@@ -37,6 +37,8 @@ def peers(size: float) -> Iterator[Case]:
     yield "", standard(50_000 * size), ["Nutmeg", "cy-nutmeg"]
     theirs = ["crowd-kit MACE", "crowd-kit DawidSkene", "cy-nutmeg"]
     yield "", standard(1_000_000 * size), [*OURS, *theirs]
+    noisy = standard(1_000_000 * size, n_labels=5, spam_rate=0.4, individual_variation=0.2)
+    yield "; 5 labels, noisy", noisy, ["DawidSkene", "crowd-kit DawidSkene"]
 
 
 def scale(size: float) -> Iterator[Case]:

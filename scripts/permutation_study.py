@@ -1,4 +1,4 @@
-"""Measure the permutation test's size and power. docs/models.md has the figures."""
+"""Measure the permutation test's size and power. docs/statistics.md has the figures."""
 
 import argparse
 from dataclasses import dataclass, replace
@@ -117,7 +117,7 @@ def rejected(design: Design | Synthetic, seeds: range) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--hs-brexit", type=Path, help="a CSV of item, annotator, group, label")
     options = parser.parse_args()
     for title, designs, divisiveness in (("No difference", NULL, 0), ("Different", DIFFERENT, 0.1)):

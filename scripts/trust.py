@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from conduct import real_sets
 from real_data import FOLDS, SEED, grouped_sets
 
 import nutmeg_pyro as nm
@@ -170,17 +171,20 @@ def ordinary(_: Path) -> Rows:
 
 
 def settling(folder: Path) -> Rows:
-    """A default fit's gaps from one of 300 steps, in annotated cells"""
-    for name, frame in grouped_sets(folder).items():
+    """A default fit's gaps from one of 500 steps, in annotated cells"""
+    grouped = ("popquorn", "hs_brexit", "csc", "sbic")
+    others = {name: own for name, own in real_sets(folder) if not name.startswith(grouped)}
+    for name, frame in (grouped_sets(folder) | others).items():
         quick = fit(frame)
         model = nm.HierarchicalNutmeg(quick.summary["scale"])
         with warnings.catch_warnings(action="ignore", category=nm.ConvergenceWarning):
-            long = nm.fit(model, frame, max_steps=300, tolerance=1e-6, progress=False)
+            long = nm.fit(model, frame, max_steps=500, tolerance=1e-6, progress=False)
         first, last = (result.labels.query("n_annotations > 0") for result in (quick, long))
         same = first["label"] == last["label"]
         competence = quick.annotators["competence"] - long.annotators["competence"]
         yield {
             "data": name,
+            "steps": quick.summary["steps"],
             "same label": same.mean(),
             "if confidence > 0.7": same[first["confidence"] > 0.7].mean(),
             "probability": (first.filter(regex="^p_") - last.filter(regex="^p_"))

@@ -131,7 +131,8 @@ class Program:
     def costs(self) -> tuple[int, int]:
         """The entries that a block needs for each annotation, and for each cell."""
         n_profiles, own = len(self.profiles), self.named("discrete", Level.ANNOTATION)
-        annotation = [self.count([*self.state, *own]), n_profiles]
+        # Cavities come in short pieces, and so count for less.
+        annotation = [self.count([*self.state, *own]), n_profiles // 4]
         if self.by_annotator:
             annotation.append(annotation[0] * n_profiles)
         cell = [self.count(self.state), self.count(self.named("discrete", Level.ITEM))]
