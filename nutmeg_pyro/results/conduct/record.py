@@ -48,6 +48,11 @@ class Conduct:
     @cached_property
     def dissent(self) -> pd.DataFrame:
         """Answers against the crowd; those that a peer also saw; and those that peers backed."""
+        return pd.DataFrame(self._dissent)
+
+    @cached_property
+    def _dissent(self) -> dict[str, np.ndarray]:
+        """For the background, where pandas' changes to the warning filters would not be safe."""
         data = self.data
         against = np.flatnonzero(_margins(self.everyone)[data.item, data.label] < 0)
         item, who, label = data.item[against], data.annotator[against], data.label[against]
@@ -56,7 +61,7 @@ class Conduct:
         backed = comparable & (_margins(self.votes[item, group])[np.arange(len(who)), label] > 0)
         rows = {"against": who, "comparable": who[comparable], "backed": who[backed]}
         size = len(data.annotators)
-        return pd.DataFrame({name: np.bincount(who, minlength=size) for name, who in rows.items()})
+        return {name: np.bincount(who, minlength=size) for name, who in rows.items()}
 
     @cached_property
     def tracking(self) -> np.ndarray:
@@ -113,12 +118,12 @@ class Conduct:
     @cached_property
     def outvoted(self) -> np.ndarray:
         """Each annotator's share of answers against the crowd, if there are a few of them."""
-        against = self.dissent["against"].to_numpy()
+        against = self._dissent["against"]
         return np.where(against > 2, against / self.given.sum(axis=1), 0)
 
     @cached_property
     def reverses(self) -> np.ndarray:
-        usual = self.dissent["against"].sum() / len(self.data)
+        usual = self._dissent["against"].sum() / len(self.data)
         return reversers(self.data, self.outvoted > usual)
 
     def alliance(self, low: np.ndarray) -> np.ndarray:
