@@ -47,6 +47,7 @@ GIVEN_DATA = ("pipeline", "comparison")
 OUTPUTS = Path("outputs")
 
 
+@console.harmless()
 def launch(conf: Path) -> None:
     """Run what `sys.argv` asks for."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and the wording is left to us

@@ -147,6 +147,7 @@ def tested(frame: pd.DataFrame, seed: int) -> PermutationTest | None:
     return permutation_test(frame, seed=seed) if len(recorded) > 1 else None
 
 
+@muted(log, below=logging.WARNING)
 def _beside_baselines(
     result: Result, simulation: Simulation, frame: pd.DataFrame, cfg: DictConfig
 ) -> pd.DataFrame:

@@ -203,3 +203,12 @@ def test_the_console_cannot_lose_a_run(console, small, tmp_path):
     assert (run.returncode, run.stderr) == (0, b"")
     assert console != "cp1252" or rb"Results are in \u7d50\u679c" in run.stdout
     assert nm.load(tmp_path / "結果").converged
+
+
+def test_the_help_can_be_cut_short():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-u", "-m", "nutmeg_pyro", "--help"]
+    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (run.returncode, run.stderr) == (0, b"")

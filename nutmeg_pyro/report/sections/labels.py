@@ -177,7 +177,8 @@ def _agreement(evidence: Evidence) -> str:
     if np.isnan(alpha):
         return ""
     level = "high" if alpha >= HIGH else "fair" if alpha >= FAIR else "low"
-    found = f"Raw agreement is {level}: Krippendorff's alpha is {decimal(alpha)}"
+    digits = 2 + any(alpha < bound <= round(alpha, 2) for bound in (HIGH, FAIR))
+    found = f"Raw agreement is {level}: Krippendorff's alpha is {decimal(alpha, digits)}"
     if within := within_groups(evidence):
         found += f" overall, and {within} within subpopulations"
     return f"{found} (0 is chance, 1 is perfect)."
