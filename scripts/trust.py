@@ -224,7 +224,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
-        table = pd.DataFrame(parts[name](arguments.folder)).set_index("data")
+        table = pd.DataFrame(parts[name](arguments.folder)).set_index("data").astype(float)
         table.loc["mean"] = table.mean()
         print(f"\n{parts[name].__doc__}\n{table.round(3).to_string()}", flush=True)
 
