@@ -20,7 +20,7 @@ def summarise(problem: Problem, beliefs: Beliefs) -> None:
     shared = {n: own for n, own in beliefs.draws.items() if n not in sites or not sites[n].level}
     states = replace(beliefs, draws=shared).states(every_draw=True)
     for n, values in enumerate(states if names else ()):
-        run = problem.execute(problem.columns[0], values, until=names[-1], lazy=True)
+        run = problem.execute(problem.columns[0], values, until=names[-1], with_lazy=True)
         for name in names:
             value, fn = run.nodes[name]["value"], sites[name].fn
             if isinstance(value, PerProfile):  # too large to stack, so averaged

@@ -165,7 +165,7 @@ class Problem:
         slots = (who + answers) % len(data.annotators), (label + answers) % len(data.labels), source
         view = self.view(data.item[source], data.membership[who], *slots)
         profiles = profiles[:: max(len(profiles) // 8, 1)]
-        return self.execute(view, values, profiles=profiles, lazy=True)
+        return self.execute(view, values, profiles=profiles, with_lazy=True)
 
     @cached_property
     def blocks(self) -> list[Batch]:

@@ -49,7 +49,7 @@ class Execution(Messenger):
         given: Values that take the place of any others.
         until: The site after which to stop.
         draw: Sample the local sites that have no values, in place of listing or observing them.
-        lazy: Compute the shared sites of `lazy_deterministic` too.
+        with_lazy: Compute the shared sites of `lazy_deterministic` too.
     """
 
     def __init__(
@@ -63,11 +63,12 @@ class Execution(Messenger):
         given: dict[str, Tensor] | None = None,
         until: str | None = None,
         draw: bool = False,
-        lazy: bool = False,
+        with_lazy: bool = False,
     ) -> None:
         super().__init__()
         self.program, self.block, self.values = program, block, values
-        self.until, self.draw, self.lazy, self.given = until, draw, lazy, dict(given or {})
+        self.until, self.draw, self.given = until, draw, dict(given or {})
+        self.with_lazy = with_lazy
         self.nodes: dict[str, Message] = {}
         self.averages: list[Tensor] = []
         self._known_averages = averages
@@ -142,7 +143,8 @@ class Execution(Messenger):
         msg.update(value=value if param.holder is None else param.holder, done=True, stop=True)
 
     def _pyro_lazy(self, msg: Message) -> None:
-        msg.update(done=not (self.lazy or self.program.sites[msg["args"][0]].level), stop=True)
+        wanted = self.with_lazy or self.program.sites[msg["args"][0]].level
+        msg.update(done=not wanted, stop=True)
 
     def _pyro_average(self, msg: Message) -> None:
         if self._known_averages is None:
