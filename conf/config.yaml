@@ -1,7 +1,7 @@
 defaults:
   - _self_
   - data: null
-  - aggregator: nutmeg
+  - aggregator: hierarchical_nutmeg
   - inference: auto
   - trainer: null
   - override hydra/help: nutmeg_pyro

@@ -2,9 +2,7 @@
 
 import lazy_loader
 
-from nutmeg_pyro import moved  # noqa: F401  (it serves the released import paths)
-
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names are listed in __init__.pyi. Each is imported on first use, as torch takes seconds.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

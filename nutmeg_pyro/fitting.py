@@ -43,8 +43,7 @@ from nutmeg_pyro.inference import (
 from nutmeg_pyro.language.model import Model
 from nutmeg_pyro.results.assembly import assemble
 from nutmeg_pyro.results.conduct.record import Conduct
-from nutmeg_pyro.results.divisiveness import Truths
-from nutmeg_pyro.results.findings import fitted_state, from_solution, from_votes
+from nutmeg_pyro.results.findings import fitted_state, from_solution, from_votes, read_own_shares
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.storage import load
@@ -153,7 +152,7 @@ def fit(
                 ConvergenceWarning,
                 stacklevel=2,
             )
-    refit = partial(_truths, state.model or model, impute=impute, settings=settings)
+    refit = partial(_refitted, state.model or model, impute=impute, settings=settings)
     result = assemble(state, findings, summary, impute, refit, conduct.result())
     for caution in result.summary["cautions"]:
         doubts.warning(caution)
@@ -233,14 +232,19 @@ def fit_state(
     with isolated(settings.device, int(settings.seed)):
         known = None if gold is None else partial(encode_gold, gold, data)
         solution = solve(model, data, known, settings, lambda: None, earlier)
-        truth = marginals(solution.problem, solution.run.beliefs, impute, ["truth"])["truth"]
-    return fitted_state(model, solution, truth, impute, settings), solution.run.converged
+        problem, beliefs = solution.problem, solution.run.beliefs
+        names = ["truth", "share", "honest"] if "share" in problem.program.summed else ["truth"]
+        found = marginals(
+            problem, beliefs, impute, [n for n in names if n in problem.program.summed]
+        )
+        own_shares = read_own_shares(solution, found, impute)
+    state = fitted_state(model, solution, found, own_shares, impute, settings)
+    return state, solution.run.converged
 
 
-def _truths(model: Model, data: Annotations, impute: bool, settings: Settings) -> Truths:
-    """Just the truths, from one start and no gold."""
-    state = fit_state(model, data, impute=impute, **vars(replace(settings, restarts=0)))[0]
-    return state.truth, state.extra_agreement(impute)
+def _refitted(model: Model, data: Annotations, impute: bool, settings: Settings) -> FittedState:
+    """From one start, and with no gold."""
+    return fit_state(model, data, impute=impute, **vars(replace(settings, restarts=0)))[0]
 
 
 def _summary(model: Model, data: Annotations, seed: int) -> dict[str, Any]:

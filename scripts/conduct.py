@@ -61,8 +61,8 @@ def with_copiers(
 
 
 def with_quitters(frame: pd.DataFrame, rng: np.random.Generator, n: int = 3) -> Planted:
-    """Each repeats a label of their own for the last 40% to 70% of their rows."""
-    who, frame = _chosen(frame, n, rng), frame.copy()
+    """Each repeats a label of their own for the last 40% to 70% of their rows, which get times."""
+    who, frame = _chosen(frame, n, rng), frame.assign(time=np.arange(len(frame)))
     for name in who:
         rows = frame.index[frame["annotator"] == name]
         stop = round(len(rows) * rng.uniform(0.3, 0.6))

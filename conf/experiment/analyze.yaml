@@ -2,7 +2,6 @@
 # Test the attributes, fit the recommended model, check it, and write tables and figures for a paper.
 defaults:
   - override /data: file
-  - override /aggregator: hierarchical_nutmeg
 
 experiment:
   name: analyze

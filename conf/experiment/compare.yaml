@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - override /data: synthetic
+  - override /aggregator: nutmeg
 
 experiment:
   name: compare

@@ -2,6 +2,7 @@
 # Which labels train the better classifier: section 6 of the paper, on POPQUORN or any file.
 defaults:
   - override /data: popquorn
+  - override /aggregator: nutmeg
   - override /trainer: modernbert
 
 output_dir: outputs/downstream  # fixed, so that running it again resumes

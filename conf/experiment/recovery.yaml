@@ -2,6 +2,7 @@
 # Section 4 of the paper.
 defaults:
   - override /data: synthetic
+  - override /aggregator: nutmeg
 
 output_dir: outputs/recovery  # fixed, so that running it again resumes
 experiment:

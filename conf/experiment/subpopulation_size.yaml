@@ -2,6 +2,7 @@
 # Section 5 of the paper.
 defaults:
   - override /data: synthetic
+  - override /aggregator: nutmeg
 
 output_dir: outputs/subpopulation_size  # fixed, so that running it again resumes
 experiment:

@@ -12,7 +12,7 @@ from nutmeg_pyro.data.gold import encode_gold
 from nutmeg_pyro.errors import doubts, muted
 from nutmeg_pyro.fitting import fit, log
 from nutmeg_pyro.language.model import Model
-from nutmeg_pyro.results.imputation import TIE, hard_labels
+from nutmeg_pyro.results.imputation import TIE
 
 BANDS = {"under 0.6": 0, "0.6 to 0.8": 0.6, "0.8 to 0.95": 0.8, "0.95 or more": 0.95}
 EVERY = "all"
@@ -44,11 +44,12 @@ def held_out_gold(
             state.data.cell_sizes,
         )
         item, group = np.nonzero((truth >= 0) & (state.pooled | (sizes > 0)))
-        fitted = state.truth[item, group]
-        right = hard_labels(fitted)[0] == truth[item, group]
+        right = state.hard_labels[0][item, group] == truth[item, group]
         names = state.data.items[item]
         parts.append(
-            pd.DataFrame({"item": names, "confidence": fitted.max(axis=1), "right": right})
+            pd.DataFrame(
+                {"item": names, "confidence": state.confidence[item, group], "right": right}
+            )
         )
     cells = pd.concat(parts)
     band = pd.cut(cells["confidence"] + TIE, [*BANDS.values(), 2], labels=list(BANDS))

@@ -134,7 +134,9 @@ def _held_out(
     shown = {name: getattr(data, name)[~held] for name in ("item", "annotator", "label")}
     features = take(data.annotation_features, ~held)
     state, converged = fit_state(
-        model, replace(data, **shown, annotation_features=features, time=None), **options
+        model,
+        replace(data, **shown, annotation_features=features, time=None, score=None),
+        **options,
     )
     columns = {name: list(own) for name, own in take(data.annotation_features, held).items()}
     predicted = state.predict(data.to_frame()[held].assign(**columns))

@@ -13,7 +13,6 @@ from nutmeg_pyro.analysis.regression import Crossing, Regression
 from nutmeg_pyro.data.annotations import Annotations, column, encode
 from nutmeg_pyro.data.judges import split
 from nutmeg_pyro.errors import DataError, examples, require_level
-from nutmeg_pyro.results.divisiveness import label_values
 
 FEWEST_PAIRS = 30  # of answers to one item from one level, the largest level aside
 SURE = 0.01  # an attribute that others overshadow is chosen only on such evidence
@@ -111,8 +110,8 @@ class _Study:
         if len(data.labels) == 2:
             self.scale, self.labels = self.scale[:, 1:], self.labels[1:]
         elif data.ordered:
-            self.scale, self.labels = label_values(data)[:, None], [None]
-        self.values = self.scale[data.label]
+            self.scale, self.labels = data.label_values[:, None], [None]
+        self.values = data.values[:, None] if self.labels == [None] else self.scale[data.label]
         self.crossing = Crossing(data.item, data.annotator, len(data.annotators))
         self.lean = Regression(self.crossing, self.values, columns.matrix, columns.main)
         self.affinity: Affinity | None = None

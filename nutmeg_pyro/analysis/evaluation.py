@@ -69,11 +69,7 @@ class Evaluation:
     @cached_property
     def scale(self) -> pd.Series | None:
         """Where each label lies: itself if a number, else its position. None without an order."""
-        labels = self.data.labels
-        if not self.data.ordered:
-            return None
-        numeric = pd.api.types.is_numeric_dtype(labels) and labels.is_monotonic_increasing
-        return pd.Series(labels if numeric else np.arange(len(labels)), labels, float)
+        return pd.Series(self.data.label_values, self.data.labels) if self.data.ordered else None
 
     @cached_property
     def evidence(self) -> np.ndarray:

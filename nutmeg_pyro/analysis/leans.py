@@ -5,7 +5,6 @@ import pandas as pd
 from scipy import stats
 
 from nutmeg_pyro.data.annotations import Annotations
-from nutmeg_pyro.results.divisiveness import label_values
 
 OUTSIDE = 0.1  # the share that an interval leaves out by default
 COLUMNS = ["group", "label", "gap", "low", "high", "p_value"]
@@ -32,7 +31,7 @@ def leans(data: Annotations, groups: np.ndarray, level: float = 1 - OUTSIDE) -> 
         items, people, labels = item[shared], who[shared], label[shared]
         member = data.membership[people] == group
         if graded:
-            chosen, values = -1, label_values(data)[labels]
+            chosen, values = -1, data.label_values[labels]
         else:
             excess = np.bincount(labels, member - own[items] / size[items], n_labels)
             chosen = n_labels - 1 if n_labels <= 2 else int(np.abs(excess).argmax())

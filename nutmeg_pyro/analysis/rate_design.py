@@ -39,9 +39,10 @@ class Question:
                     "one of them, or give their order with labels= in nm.read."
                 )
             means = {name: machine.ratings(own, scale) for name, own in study.answers.items()}
-            bounds = (scale.min(), scale.max()) if len(scale) > 1 else (-np.inf, np.inf)
+            ends = [*scale, data.values.min(), data.values.max()]  # scores reach past their bins
+            bounds = (min(ends), max(ends)) if len(scale) > 1 else (-np.inf, np.inf)
             step = scale.diff().min() if len(scale) > 1 else 1
-            return cls(None, scale.to_numpy()[data.label], _table(means, study), bounds, step)
+            return cls(None, data.values, _table(means, study), bounds, step)
 
         wanted = list(of) if pd.api.types.is_list_like(of) else [of]
         names = {label_name(label) for label in wanted}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nutmeg_pyro.data import cleaning, limits
+from nutmeg_pyro.data import cleaning, limits, scores
 from nutmeg_pyro.errors import DataError, examples
 
 ALL = "all"
@@ -41,8 +41,10 @@ class Annotations:
     #: Whose subpopulation was inferred from their labels; None if nobody's was.
     inferred: np.ndarray | None = None
     annotation_features: dict[str, np.ndarray | str] = field(default_factory=dict)
-    #: When each annotation was made, as a number. Without it, the rows are taken to be in order.
+    #: When each annotation was made, as a number.
     time: np.ndarray | None = None
+    #: Each answer as it was given, where `labels` are the means of bins.
+    score: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.item)
@@ -55,6 +57,24 @@ class Annotations:
     def known_subpopulations(self) -> np.ndarray:
         """Which subpopulations are real groups, as opposed to the pool of unknowns."""
         return np.array([name != MISSING for name in self.subpopulations], dtype=bool)
+
+    @property
+    def label_values(self) -> np.ndarray:
+        """Where each label lies: itself if the labels are rising numbers, else its position."""
+        numbers = pd.api.types.is_numeric_dtype(self.labels) and self.labels.is_monotonic_increasing
+        return np.array(self.labels if numbers else range(len(self.labels)), float)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Where each answer lies."""
+        return self.label_values[self.label] if self.score is None else self.score
+
+    def label_codes(self, answers: pd.Series) -> np.ndarray:
+        """The position of each answer in `labels`, or -1. A score takes the nearest bin's."""
+        if self.score is None:
+            return self.labels.get_indexer(answers)
+        numbers = pd.to_numeric(answers, errors="coerce").to_numpy(float)
+        return np.where(np.isnan(numbers), -1, self.labels.get_indexer(numbers, method="nearest"))
 
     @cached_property
     def cell_sizes(self) -> np.ndarray:
@@ -87,6 +107,7 @@ class Annotations:
             kept=None,
             item_features=features,
             time=None if self.time is None else self.time[rows],
+            score=None if self.score is None else self.score[rows],
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -94,7 +115,7 @@ class Annotations:
             "item": self.items.take(self.item),
             "annotator": self.annotators.take(self.annotator),
             "subpopulation": self.subpopulations.take(self.subpopulation),
-            "label": self.labels.take(self.label),
+            "label": self.labels.take(self.label) if self.score is None else self.score,
         }
         if self.inferred is not None:
             columns[INFERRED] = self.inferred[self.annotator]
@@ -166,11 +187,6 @@ def encode(
         groups = groups.take(used)
     else:
         membership, groups, reassigned = np.zeros(len(annotators), np.int64), pd.Index([ALL]), 0
-    limits.check_entries(
-        "The table of items × subpopulations × labels",
-        len(items) * len(groups) * len(labels),
-        "Merge subpopulations or labels, or split the items.",
-    )
 
     inferred = np.array([named_inferred(name) for name in groups])[membership]
     if INFERRED in frame:
@@ -184,10 +200,18 @@ def encode(
         kept = unique if kept is None else kept[unique]
     rows = slice(None) if kept is None else kept
     time = _times(column(frame, "time").iloc[rows]) if "time" in frame else None
+    given, answers = labels, label
+    if _are_numbers(column(frame, "label"), labels):
+        label, labels = scores.binned(item, label, labels)
+    limits.check_entries(
+        "The table of items × subpopulations × labels",
+        len(items) * len(groups) * len(labels),
+        "Merge subpopulations or labels, or split the items.",
+    )
     return Annotations(
         item, annotator, label, membership, items, annotators, groups, labels,
         ordered, kept, dict(+left_out), reassigned, inferred=inferred if inferred.any() else None,
-        time=time,
+        time=time, score=None if labels is given else given.to_numpy(float)[answers],
     )  # fmt: skip
 
 
@@ -226,7 +250,8 @@ def _labels(values: pd.Series) -> tuple[np.ndarray, pd.Index, bool]:
         declared_order = bool(values.cat.ordered)
     else:
         (codes, labels), declared_order = factorize(values), False
-    limits.check_distinct("label", labels, limits.MAX_LABELS)
+    if not _are_numbers(values, labels.infer_objects()):
+        limits.check_distinct("label", labels, limits.MAX_LABELS)
     blank = np.array([isinstance(label, str) and not label.strip() for label in labels], bool)
     if blank.any():
         position = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)
@@ -238,6 +263,12 @@ def _labels(values: pd.Series) -> tuple[np.ndarray, pd.Index, bool]:
         position = np.append(labels.argsort().argsort(), -1)
         codes, labels = position[codes], labels.sort_values()
     return codes, labels, declared_order or numeric
+
+
+def _are_numbers(values: pd.Series, labels: pd.Index) -> bool:
+    """Plain ones, that is. Categories are a list of labels, and stay as they were listed."""
+    listed = isinstance(values.dtype, pd.CategoricalDtype)
+    return pd.api.types.is_numeric_dtype(labels) and not listed
 
 
 def _subpopulations(values: pd.Series) -> tuple[np.ndarray, pd.Index]:

@@ -12,7 +12,7 @@ from nutmeg_pyro.errors import DataError, examples
 def encode_gold(frame: pd.DataFrame, data: Annotations, pooled: bool) -> np.ndarray:
     """Gold as items × subpopulations (one if pooled), with -1 where the truth is unknown."""
     items, labels = (column(frame, name, "The gold table") for name in ("item", "label"))
-    item, label = data.items.get_indexer(items), data.labels.get_indexer(labels)
+    item, label = data.items.get_indexer(items), data.label_codes(labels)
     if len(frame) and (item < 0).all():
         raise DataError(
             f"No gold item was annotated: gold has {examples(items, 3)} and the annotations have "

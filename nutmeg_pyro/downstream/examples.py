@@ -101,8 +101,11 @@ def soft_labels(cells: pd.DataFrame, labels: pd.Index, kind: str) -> Tensor:
         )
     columns = cells.reindex(columns=columns_for(prefix, labels), fill_value=0.0)
     values = torch.tensor(columns.to_numpy(np.float32))
-    if kind == "hard":  # a tie counts for each of its labels, and not for whichever sorts first
-        values = (values >= values.amax(-1, keepdim=True) - 1e-6).float()
+    if kind == "hard":
+        chosen = torch.eye(len(labels))[labels.get_indexer(cells["label"])]
+        # A tie counts for each of its labels, and not for whichever sorts first.
+        level = (values - (values * chosen).sum(-1, keepdim=True)).abs() <= 1e-6
+        values = torch.where(torch.tensor(cells["tied"].to_numpy())[:, None], level, chosen)
     return values / values.sum(-1, keepdim=True)
 
 

@@ -90,7 +90,7 @@ def cleaned(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index]:
     data = encode(frame)
     kept = frame if data.kept is None else frame.iloc[data.kept]
     extras = {name: kept[name].array for name in ("text", "split") if name in kept}
-    return data.to_frame().assign(**extras), data.labels
+    return data.to_frame().assign(label=data.labels.take(data.label), **extras), data.labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
-from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from nutmeg_pyro.analysis.permutation import PermutationTest, permutation_test
@@ -28,11 +27,6 @@ from nutmeg_pyro.report.evidence import Evidence
 from nutmeg_pyro.results.result import Result
 from nutmeg_pyro.results.storage import TABLES
 
-POINTER = (
-    "No aggregator is named, so this run uses the paper's Nutmeg, which often fails on real "
-    "annotations. Add +experiment=analyze for the recommended model and a full analysis."
-)
-
 
 @muted(doubts)  # the findings give them
 def run(
@@ -40,8 +34,6 @@ def run(
 ) -> None:
     model, data = building.build_model(building.plain(cfg.aggregator)), building.plain(cfg.data)
     trains, study, questions = "trainer" in cfg, Study.of(cfg), _questions(cfg)
-    if simulation is None and not questions.thorough and not _names_an_aggregator():
-        print(POINTER)
     if trains:
         from nutmeg_pyro.experiments import training  # brings in transformers
 
@@ -132,10 +124,6 @@ def _read_evidence(path: Path) -> pd.DataFrame:
             f"Cannot read the evidence in {path} ({error}). Give CSV or Parquet, with numbers "
             "beside an item column."
         ) from None
-
-
-def _names_an_aggregator() -> bool:
-    return any("aggregator" in word.partition("=")[0] for word in HydraConfig.get().overrides.task)
 
 
 def tested(frame: pd.DataFrame, seed: int) -> PermutationTest | None:

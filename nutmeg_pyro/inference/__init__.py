@@ -36,6 +36,7 @@ from nutmeg_pyro.inference.likelihood.problem import Problem, population_of
 from nutmeg_pyro.inference.posterior.answers import answers, replicates
 from nutmeg_pyro.inference.posterior.beliefs import INTERVAL, KEPT_DRAWS, Beliefs, Summary
 from nutmeg_pyro.inference.posterior.earlier import Earlier
+from nutmeg_pyro.inference.posterior.shares import Shares, likeliest_concentration
 from nutmeg_pyro.inference.posterior.sites import (
     LOSS,
     extra_agreement,
@@ -44,6 +45,7 @@ from nutmeg_pyro.inference.posterior.sites import (
     mean_loss,
     prior_agreement,
 )
+from nutmeg_pyro.inference.posterior.tables import Tables, draw_from
 from nutmeg_pyro.inference.program.execution import Values
 from nutmeg_pyro.inference.program.sites import Program, Site
 from nutmeg_pyro.inference.runtime import CPU, isolated, resolve_device

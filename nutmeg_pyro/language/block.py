@@ -60,12 +60,16 @@ class Features(Mapping[str, Tensor]):
 class Population:
     """What every block of a fit shares."""
 
-    n_labels: int
+    label_values: Tensor
     n_subpopulations: int
     membership: Tensor
     item_features: Mapping[str, Tensor | str] = field(default_factory=dict)
     annotator_features: Mapping[str, Tensor | str] = field(default_factory=dict)
     annotation_features: Mapping[str, Tensor | str] = field(default_factory=dict)
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.label_values)
 
     @cached_property
     def sizes(self) -> Tensor:
@@ -94,7 +98,7 @@ class Block:
     ) -> None:
         """`annotation` is each slot's row in the data. Without `sizes` the plates do not broadcast,
         so that a site's log-probability is no larger than what it depends on."""
-        self.n_labels = population.n_labels
+        self.label_values, self.n_labels = population.label_values, population.n_labels
         self.n_subpopulations = population.n_subpopulations
         self.membership, self.subpopulation_sizes = population.membership, population.sizes
         self.n_annotators = len(self.membership)

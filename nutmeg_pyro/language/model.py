@@ -9,6 +9,7 @@ from torch import Tensor
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.errors import DataError
 from nutmeg_pyro.language.block import Block
+from nutmeg_pyro.language.shares import CellShares
 
 
 class Model:
@@ -35,7 +36,7 @@ class Model:
     #: What a run suggests when the raw votes contradict the fit.
     remedy: ClassVar[str] = "Use aggregator=hierarchical_nutmeg (nm.HierarchicalNutmeg)."
 
-    def __call__(self, data: Block) -> None:
+    def __call__(self, data: Block) -> CellShares | None:
         raise NotImplementedError
 
     def variants(self, n_labels: int, ordered: bool) -> list[dict[str, Any]]:
@@ -47,9 +48,12 @@ class Model:
         return self.variants(len(data.labels), data.ordered)
 
     @property
-    def gives_median_ratings(self) -> bool:
-        """If so, a label stays within the range of its cell's votes, short of strong evidence."""
-        return False
+    def typical_answer(self) -> str | None:
+        """Which summary of a cell's `share` is its label: "median" or "commonest".
+
+        With None, the label is the likeliest value of `truth`.
+        """
+        return None
 
     def accuracy(self, mean: Mapping[str, Tensor]) -> Tensor | None:
         """Each annotator's chance of a right answer, from the latents' means, if it has a formula.

@@ -84,6 +84,10 @@ class GradedNutmeg(SpammingModel):
     def variants(self, n_labels: int, ordered: bool) -> list[dict[str, Any]]:
         return [{"stretch": (n_labels - 1) / (FEW_LABELS - 1)} if n_labels > FEW_LABELS else {}]
 
+    @property
+    def typical_answer(self) -> str:
+        return "median"
+
     def __call__(self, data: Block) -> None:
         span = SPAN * self.stretch
         level = torch.linspace(-span, span, math.ceil((self.levels - 1) * self.stretch) + 1)

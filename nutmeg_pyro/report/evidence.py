@@ -254,6 +254,14 @@ class Evidence:
         return self.frame.attrs.get(RECIPE, {}).get("coding", {}).get("binarize_at")
 
     @cached_property
+    def intervals(self) -> pd.DataFrame | None:
+        """On a slider, where no label is sure: the annotated cells, with each interval's `width`."""
+        if not self.state.has_scores or "mean" not in (cells := self.result.labels):
+            return None
+        cells = cells[cells["n_annotations"] > 0]
+        return cells.assign(width=cells["mean_high"] - cells["mean_low"])
+
+    @cached_property
     def votes(self) -> np.ndarray:
         return self.data.votes(pooled=False)
 

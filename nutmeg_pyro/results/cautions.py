@@ -6,7 +6,6 @@ from scipy import special
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.errors import counted, examples
 from nutmeg_pyro.results.conduct.record import Conduct
-from nutmeg_pyro.results.imputation import hard_labels
 
 #: A caution that opens so disowns the fit. The others name a flaw in one that may still serve.
 DISOWNS = "Do not rely"
@@ -50,9 +49,10 @@ def on_competences(
     ]
 
 
-def on_unanimity(conduct: Conduct, truth: np.ndarray, model: str) -> list[str]:
+def on_unanimity(conduct: Conduct, fitted: np.ndarray, model: str) -> list[str]:
+    """`fitted` has the position of each label, as items × groups."""
     item, label = np.nonzero(conduct.everyone == conduct.size[:, None])
-    wrong = hard_labels(truth[item])[0] != label[:, None]
+    wrong = fitted[item] != label[:, None]
     sizes = conduct.data.cell_sizes[item]
     # A handful of items says little, so they are joined by some that agree.
     if (share := (wrong * sizes).sum() / (sizes.sum() + 20)) <= OVERRULED:

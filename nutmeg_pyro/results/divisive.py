@@ -2,23 +2,22 @@
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.data.population import HANDFUL
 from nutmeg_pyro.errors import counted, doubts, examples, require_share
-from nutmeg_pyro.results.population import cell_values, has_shares
+from nutmeg_pyro.results.divisiveness import EDGE, Differences
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.tables import by_name
 
 #: Times its usual size: the widest gap that a steady lean explains. Items are called partly
 #: by luck, so their gaps run wide.
 WIDEST = 5
-EDGE = 1e-6
 
 
-def divisive_items(state: FittedState, labels: pd.DataFrame, fdr: float) -> pd.DataFrame:
-    """`Result.divisive_items`, from the result's table of labels."""
+def divisive_items(state: FittedState, fdr: float) -> pd.DataFrame:
+    """`Result.divisive_items`."""
     require_share("fdr", fdr)
     data, obstacle = state.data, _obstacle(state)
     p_differ, a, b = np.zeros((3, 0), int) if obstacle else _clearest_pairs(state)
@@ -40,9 +39,7 @@ def divisive_items(state: FittedState, labels: pd.DataFrame, fdr: float) -> pd.D
             "n_annotations_b": data.cell_sizes[item, b],
             "p_differ": p_differ[item].astype(float),
             "q": q,
-            "explained_by_lean": _explained(
-                state, labels, item, np.stack([a, b, label_a, label_b])
-            ),
+            "explained_by_lean": _explained(state, item, np.stack([a, b, label_a, label_b])),
         }
     )
     caution = obstacle or (_caution(data, item, a, b) if len(item) else _unseen(data, p_differ))
@@ -61,36 +58,26 @@ def _obstacle(state: FittedState) -> str:
             "This aggregator cannot say how likely two subpopulations are to differ on an item. "
             "Use aggregator=hierarchical_nutmeg (nm.HierarchicalNutmeg)."
         )
+    if state.has_scores:
+        return (
+            "On a slider any two labels differ a little, so no item is called divisive. Compare "
+            "the subpopulations' mean_low and mean_high in the labels."
+        )
     return ""
 
 
 def _clearest_pairs(state: FittedState) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each item, the likeliest difference among the subpopulations that saw it, and whose."""
-    data, truth = state.data, state.truth
-    groups = by_name(data.subpopulations)
-    groups, seen = groups[data.known_subpopulations[groups]], data.cell_sizes > 0
-    extra, prior = state.extra_agreement(False), state.prior_agreement()
-    best, pair = np.zeros(len(truth)), np.zeros((2, len(truth)), int)
-    for n, a in enumerate(groups):
-        for b in groups[n + 1 :]:
-            item = np.flatnonzero(seen[:, a] & seen[:, b])
-            same = (truth[item, a] * truth[item, b]).sum(axis=1) + extra[item % len(extra), a, b]
-            differs = (1 - same).clip(0, 1)
-            if prior is not None and len(item):
-                differs = _with_fitted_rate(differs, 1 - prior[a, b])
-            better = differs > best[item]
-            best[item[better]], pair[:, item[better]] = differs[better], [[a], [b]]
+    groups = by_name(state.data.subpopulations)
+    groups = groups[state.data.known_subpopulations[groups]]
+    best, pair = np.zeros(len(state.truth)), np.zeros((2, len(state.truth)), int)
+    for n, a in enumerate(groups[:-1], 1):
+        found = Differences.of(state, a, groups[n:])
+        differs = found.posterior()
+        for other, b in enumerate(groups[n:]):
+            better = (found.pair == other) & (differs > best[found.item])
+            best[found.item[better]], pair[:, found.item[better]] = differs[better], [[a], [b]]
     return best, pair[0], pair[1]
-
-
-def _with_fitted_rate(differs: np.ndarray, assumed: float) -> np.ndarray:
-    """Where the model's prior expects more differences than the items show, use their rate."""
-    assumed = np.clip(assumed, EDGE, 1 - EDGE)
-    yes, no = differs / assumed, (1 - differs) / (1 - assumed)
-    rate = optimize.minimize_scalar(
-        lambda rate: -np.log(rate * yes + (1 - rate) * no).sum(), bounds=(0, assumed)
-    ).x
-    return rate * yes / (rate * yes + (1 - rate) * no)
 
 
 def _likeliest_different(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,12 +86,10 @@ def _likeliest_different(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.n
     return np.divmod(joint.reshape(-1, n_labels**2).argmax(axis=1), n_labels)
 
 
-def _explained(
-    state: FittedState, labels: pd.DataFrame, item: np.ndarray, calls: np.ndarray
-) -> np.ndarray:
+def _explained(state: FittedState, item: np.ndarray, calls: np.ndarray) -> np.ndarray:
     """Whether each gap has the direction, and about the size, of the pair's gap on most items."""
-    data, graded = state.data, has_shares(state.data, labels)
-    shares = cell_values(data, labels, "share") if graded else state.truth
+    data, graded = state.data, state.share is not None
+    shares = state.truth if state.share is None else state.share
     explained, seen = np.zeros(len(item), bool), data.cell_sizes > 0
     for call in np.unique(calls, axis=1).T:
         (a, b, label_a, label_b), rows = call, (call == calls.T).all(axis=1)

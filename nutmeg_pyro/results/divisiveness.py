@@ -2,52 +2,81 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nutmeg_pyro.data.annotations import INFERRED, Annotations
-from nutmeg_pyro.results.rates import around, rate_posterior
+from nutmeg_pyro.inference import Summary
+from nutmeg_pyro.results.rates import rate_posterior
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.tables import by_name
 
-#: Truths as items × groups × labels, and `posterior.extra_agreement`.
-Truths = tuple[np.ndarray, np.ndarray]
 REGROUPED_ANNOTATIONS = 10_000  # small data are regrouped until about this many have been refitted
 MOST_REGROUPINGS = 3
+EDGE = 1e-6  # keeps odds finite
+
+
+class Differences(NamedTuple):
+    """Between one subpopulation and several others, on the items that both of a pair annotated.
+
+    A model assumes some rate of differences beforehand; Nutmeg's is a half for two labels, whatever
+    the data. An average of its posteriors is drawn to that rate wherever answers are few or noisy.
+    So the rate is a latent of its own here, on which each item gives evidence.
+    """
+
+    item: np.ndarray
+    pair: np.ndarray  # which of the others
+    chance: np.ndarray  # that the truths differ there, at the rate that the model assumes
+    assumed: np.ndarray  # that rate, for each pair
+
+    @classmethod
+    def of(cls, state: FittedState, first: int, others: np.ndarray) -> "Differences":
+        seen, extra, prior = state.data.cell_sizes > 0, state.agreement.extra, state.agreement.prior
+        item, pair = np.nonzero(seen[:, [first]] & seen[:, others])
+        same = (state.truth[item, first] * state.truth[item, others[pair]]).sum(1)
+        chance = (1 - same - extra[item % len(extra), first, others[pair]]).clip(0, 1)
+        if prior is None:  # a count of votes assumes nothing
+            total, count = (np.bincount(pair, own, len(others)) for own in (chance, None))
+            return cls(item, pair, chance, total / count.clip(min=1))
+        return cls(item, pair, chance, 1 - prior[first, others])
+
+    def rate(self) -> Summary:
+        """The posterior of each pair's rate; NaN for a pair that shares no item."""
+        found = rate_posterior(self.chance, self.pair, self.assumed, closed=True)
+        shared = np.bincount(self.pair, minlength=len(self.assumed)) > 0
+        return Summary(*(np.where(shared, own, np.nan) for own in found))
+
+    def posterior(self) -> np.ndarray:
+        """The chance that the truths differ on each item, at the pair's own rate."""
+        rate, assumed = self.rate().mean[self.pair], self.assumed.clip(EDGE, 1 - EDGE)[self.pair]
+        yes, no = self.chance * rate / assumed, (1 - self.chance) * (1 - rate) / (1 - assumed)
+        return yes / (yes + no)
 
 
 def divisiveness_table(
-    state: FittedState, impute: bool, refit: Callable[[Annotations], Truths]
+    state: FittedState, refit: Callable[[Annotations], FittedState]
 ) -> pd.DataFrame:
-    """A row per pair, over the items where both have a truth."""
+    """A row per pair of subpopulations. `refit` fits the same model to other annotations."""
     data = state.data
     groups = by_name(data.subpopulations)
     groups = groups[data.known_subpopulations[groups]]
     a, b = (groups[side] for side in np.triu_indices(len(groups), k=1))
     table = pd.DataFrame(0.0, range(len(a)), ["rate", "rate_low", "rate_high", "rate_by_chance"])
-    table["shift"] = 0.0 if data.ordered else np.nan
-    if not state.pooled and len(a):
-        truths = state.truth, state.extra_agreement(impute)
+    if state.has_scores:  # any two would differ by a point or so
+        table[:] = np.nan
+    elif not state.pooled and len(a):
         rng = np.random.default_rng(0)  # the same for every seed, which must not change a finding
         repeats = min(REGROUPED_ANNOTATIONS // len(data) + 1, MOST_REGROUPINGS)
         shuffled = [refit(regrouped(data, rng)) for _ in range(repeats)]
-        mean, prior, seen = (
-            truths[0] @ label_values(data),
-            state.prior_agreement(),
-            data.cell_sizes > 0,
-        )
         for first in np.unique(a):
-            rows, others = a == first, b[a == first]
-            differs = _differs(truths, first, others)
-            # The interval rests on the items that both annotated, with the model's prior taken out.
-            rate, (item, pair) = _mean(differs), np.nonzero(seen[:, [first]] & seen[:, others])
-            assumed = np.nan_to_num(rate) if prior is None else 1 - prior[first, others]
-            found = rate_posterior(differs[item, pair], pair, assumed, closed=True)
-            found = around(rate, found)
-            chance = _mean(np.concatenate([_differs(t, first, others) for t in shuffled]))
-            shift = _mean(mean[:, [first]] - mean[:, others])
-            table.loc[rows] = np.column_stack([rate, found.low, found.high, chance, shift])
+            rate, *by_chance = (
+                Differences.of(own, first, b[a == first]).rate() for own in (state, *shuffled)
+            )
+            chance = pd.DataFrame([own.mean for own in by_chance]).mean()
+            table.loc[a == first] = np.column_stack([rate.mean, rate.low, rate.high, chance])
+    table["shift"] = _shifts(state, a, b) if data.ordered else np.nan
     if data.inferred is not None:
         # Groups chosen for their differences beat random ones even where nobody really differs.
         inferred = np.bincount(data.membership, data.inferred) > 0
@@ -57,12 +86,12 @@ def divisiveness_table(
     return pd.concat([pd.DataFrame(names), table], axis=1)
 
 
-def label_values(data: Annotations) -> np.ndarray:
-    """Where each label lies on its scale: itself if a number, else its position; NaN if none."""
-    if not data.ordered:
-        return np.full(len(data.labels), np.nan)
-    numbers = pd.api.types.is_numeric_dtype(data.labels) and data.labels.is_monotonic_increasing
-    return data.labels.to_numpy(float) if numbers else np.arange(len(data.labels), dtype=float)
+def _shifts(state: FittedState, a: np.ndarray, b: np.ndarray) -> list[float]:
+    """The mean of a's truth less b's, over the items where both have one."""
+    mean, width = pd.DataFrame(state.truth @ state.data.label_values), state.truth.shape[1]
+    return [
+        (mean[one] - mean[other]).mean() for one, other in zip(a % width, b % width, strict=True)
+    ]
 
 
 def regrouped(data: Annotations, rng: np.random.Generator) -> Annotations:
@@ -72,14 +101,3 @@ def regrouped(data: Annotations, rng: np.random.Generator) -> Annotations:
     dealt = np.repeat(np.arange(len(sizes)), sizes)[turns.argsort()]
     queue = np.lexsort((rng.random(len(dealt)), data.membership))
     return replace(data, membership=dealt[queue.argsort()])
-
-
-def _differs(truths: Truths, first: int, others: np.ndarray) -> np.ndarray:
-    truth, extra = truths
-    same = np.einsum("ik,ibk->ib", truth[:, first], truth[:, others])
-    return (1 - same - extra[:, first, others]).clip(0, 1)
-
-
-def _mean(values: np.ndarray) -> np.ndarray:
-    """Down each column, leaving out NaN."""
-    return pd.DataFrame(values).mean().to_numpy()

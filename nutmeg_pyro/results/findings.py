@@ -11,11 +11,22 @@ import torch
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.data.gold import encode_gold
 from nutmeg_pyro.errors import doubts
-from nutmeg_pyro.inference import CPU, LOSS, Settings, Solution, Summary, marginals, mean_loss
+from nutmeg_pyro.inference import (
+    CPU,
+    LOSS,
+    Settings,
+    Shares,
+    Solution,
+    Summary,
+    marginals,
+    mean_loss,
+)
 from nutmeg_pyro.language.model import Model
 from nutmeg_pyro.results import imputation
 from nutmeg_pyro.results.competence import competence, per_annotator, says_who_is_honest
+from nutmeg_pyro.results.departures import Departures
 from nutmeg_pyro.results.latents import Latents, latent_tables
+from nutmeg_pyro.results.means import cell_means
 from nutmeg_pyro.results.state import FittedState
 from nutmeg_pyro.results.summaries import summarise
 
@@ -25,7 +36,7 @@ class Findings:
     """What a model may add to its truths."""
 
     traits: Mapping[str, Summary] = field(default_factory=dict)  # competence and strictness
-    share: np.ndarray | None = None
+    means: np.ndarray | None = None  # see `cell_means`
     p_spam: np.ndarray | None = None
     isolated_cells: bool = False
     latents: Latents = field(default_factory=lambda: Latents({}))
@@ -55,16 +66,21 @@ def from_solution(
     found = marginals(problem, beliefs, impute, names)
     if LOSS in found:
         solution.summary["leave_one_out_log_loss"] = mean_loss(found)
+    own_shares = read_own_shares(solution, found, impute)
     beliefs.messages = {}
     traits = {"competence": competence(problem, beliefs, found["truth"])}
     if per_annotator(program, "strictness") and "strictness" in beliefs:
         traits["strictness"] = beliefs.summary("strictness")
 
-    state = fitted_state(model, solution, found["truth"], impute, settings)
-    has_shares = "share" in found and found["share"].shape == found["truth"].shape
+    state, means = fitted_state(model, solution, found, own_shares, impute, settings), None
+    if own_shares:
+        solution.summary["concentration"] = own_shares[0].concentration
+    if own_shares and state.share is not None and _has_means(state):
+        severity = found["severity"].reshape(*state.share.shape[:2], -1)
+        means = cell_means(state.data, own_shares[0], severity, state.share, found["honest"][:, 1])
     return state, Findings(
         traits,
-        share=found["share"].reshape(state.truth.shape) if has_shares else None,
+        means,
         p_spam=found["honest"][:, 0] if says_who_is_honest(program) else None,
         isolated_cells=problem.n_groups > 1 and not program.coupled,
         latents=latent_tables(problem.data, program, beliefs, found, model.label_axes),
@@ -72,13 +88,41 @@ def from_solution(
     )
 
 
-def fitted_state(
-    model: Model, solution: Solution, truth: np.ndarray, impute: bool, settings: Settings
-) -> FittedState:
-    """It imputes `truth` in place. The state's model holds the trained copies of any modules."""
+def _has_means(state: FittedState) -> bool:
+    labels = state.data.labels
+    numbers = pd.api.types.is_numeric_dtype(labels) and labels.is_monotonic_increasing
+    return numbers and len(labels) > 2 and state.typical_answer == "median"
+
+
+def read_own_shares(
+    solution: Solution, found: dict[str, np.ndarray], impute: bool
+) -> tuple[Shares, Departures] | None:
+    """If the model has `CellShares`, bring `found`'s severity, share and truth up to date."""
     problem, beliefs = solution.problem, solution.run.beliefs
-    truth = truth.reshape(len(problem.data.items), problem.n_groups, -1)
-    truth = imputation.impute(truth, in_place=True) if impute else truth
+    if not found.keys() >= {"honest", "share"}:
+        return None
+    if not (shares := Shares.of(problem, beliefs, found["honest"][:, 1].astype(float))):
+        return None
+    found |= marginals(problem, beliefs, impute, ["severity"], shares)
+    severity, on_grid = (torch.as_tensor(found[name]).double() for name in ("severity", "share"))
+    mean = shares.mean(severity)
+    found["share"] = shares.prior.corrected(mean).numpy(force=True)
+    found["truth"] = shares.truth(problem, severity).numpy(force=True)
+    ratio = (shares.with_spam(mean) / shares.with_spam(on_grid)).nan_to_num(1.0)
+    ratio = ratio.unflatten(0, problem.data.cell_sizes.shape).numpy(force=True)
+    return shares, Departures(ratio, np.array(shares.concentration))
+
+
+def fitted_state(
+    model: Model,
+    solution: Solution,
+    found: Mapping[str, np.ndarray],
+    own_shares: tuple[Shares, Departures] | None,
+    impute: bool,
+    settings: Settings,
+) -> FittedState:
+    """It fills in `found` in place. The state's model holds the trained copies of any modules."""
+    problem, beliefs = solution.problem, solution.run.beliefs
     modules = {k: v for k, v in vars(problem.model).items() if isinstance(v, torch.nn.Module)}
     trainable = any(own.requires_grad for module in modules.values() for own in module.parameters())
     if trainable and not problem.program.parameters:
@@ -86,5 +130,13 @@ def fitted_state(
             "The model's modules were not trained. Pass each to pyro.module in __call__."
         )
     model = model.with_options(solution.options | modules)
-    seed, device = int(settings.seed), settings.device
-    return FittedState(model, problem.data, truth, problem.gold, beliefs, seed, device)
+    truth, share = found["truth"].reshape(len(problem.data.items), problem.n_groups, -1), None
+    truth = imputation.impute(truth, in_place=True) if impute else truth
+    if "share" in found and found["share"].shape == found["truth"].shape:
+        share = found["share"].reshape(truth.shape)
+    if share is not None and (gold := problem.gold) is not None:
+        # Shares are training targets, so votes that outweigh a gold label must not show in them.
+        overruled = (gold >= 0) & (imputation.hard_labels(share, model.typical_answer)[0] != gold)
+        share[overruled] = truth[overruled]
+    fit = model, problem.data, truth, problem.gold, beliefs, int(settings.seed), settings.device
+    return FittedState(*fit, share, model.typical_answer, own_shares)

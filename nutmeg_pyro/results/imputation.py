@@ -8,8 +8,17 @@ TIE = 1e-9
 WORDS = 2**20  # of bits, compared at once
 
 
-def hard_labels(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest label (the first of a tie, -1 for NaN), and whether there was a tie."""
+def hard_labels(
+    probabilities: np.ndarray, typical: str | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest label, or the median if `typical` is "median", and whether there was a tie.
+
+    A tie goes to the first label, and NaN gives -1.
+    """
+    if typical == "median":
+        below = probabilities.cumsum(-1)
+        median = np.where(np.isnan(below[..., 0]), -1, (below < 0.5 - TIE).sum(-1))
+        return median, (abs(below - 0.5) <= TIE).any(-1)
     rows = np.moveaxis(probabilities, -1, 0)
     rows = np.ascontiguousarray(rows) if len(rows) < 8 else rows  # a short inner axis is slow
     best = rows >= rows.max(0) - TIE

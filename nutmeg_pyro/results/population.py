@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.data.population import HANDFUL, weights_of
 from nutmeg_pyro.errors import counted, doubts, examples
 from nutmeg_pyro.results.imputation import hard_labels
@@ -24,17 +23,12 @@ OF_LABELS = (
 OF_VOTES = "Each share is of the votes that were cast, reweighted to this population."
 
 
-def population(
-    state: FittedState, labels: pd.DataFrame, make_up: Mapping[Any, float]
-) -> pd.DataFrame:
-    """`Result.population`, from the result's table of labels."""
-    data, weights = state.data, weights_of(state.data, make_up)
-    used, truth = weights > 0, cell_values(data, labels, "p")
-    answers = cell_values(data, labels, "share") if has_shares(data, labels) else None
-    shares = np.einsum("igk,g->ik", (truth if answers is None else answers)[:, used], weights[used])
-    label = hard_labels(shares)[0]
-    if answers is not None and data.ordered and _labels_are_medians(truth, answers):
-        label = np.where(label < 0, -1, _median(shares))
+def population(state: FittedState, make_up: Mapping[Any, float]) -> pd.DataFrame:
+    """`Result.population`."""
+    data, weights, answers = state.data, weights_of(state.data, make_up), state.share
+    used, cells = np.flatnonzero(weights), state.truth if answers is None else answers
+    shares = np.einsum("igk,g->ik", cells[:, used % cells.shape[1]], weights[used])
+    label = hard_labels(shares, state.typical_answer)[0]
     head = {
         "item": data.items,
         "label": pd.Series(data.labels).reindex(label).to_numpy(),
@@ -48,29 +42,6 @@ def population(
     if caution:
         doubts.warning(caution)
     return table
-
-
-def has_shares(data: Annotations, labels: pd.DataFrame) -> bool:
-    return columns_for("share", data.labels)[0] in labels
-
-
-def cell_values(data: Annotations, labels: pd.DataFrame, prefix: str) -> np.ndarray:
-    """The table's `p` or `share` columns, as items × subpopulations × labels."""
-    values = np.full((*data.cell_sizes.shape, len(data.labels)), np.nan)
-    item = data.items.get_indexer(labels["item"])
-    group = data.subpopulations.get_indexer(labels["subpopulation"])
-    values[item, group] = labels[columns_for(prefix, data.labels)]
-    return values
-
-
-def _median(shares: np.ndarray) -> np.ndarray:
-    return (shares.cumsum(axis=-1) < 0.5).sum(axis=-1)
-
-
-def _labels_are_medians(truth: np.ndarray, answers: np.ndarray) -> bool:
-    """Numbers may be ratings or codes for classes. The model's own labels show which it took."""
-    label = truth.argmax(axis=-1)
-    return bool((label == _median(answers)).sum() > (label == answers.argmax(axis=-1)).sum())
 
 
 def _caution(state: FittedState, weights: np.ndarray) -> str:

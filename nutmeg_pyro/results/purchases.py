@@ -17,7 +17,6 @@ CLARITIES = np.array([0.1, 0.3, 0.5, 0.65, 0.8, 0.9, 0.98])
 FIRST_ODDS, FIRST_CELLS = softmax(2 * CLARITIES), 3  # the clarities' prior, and its weight
 RIVALS = 4  # runners-up that might overtake a cell's label
 DEPTH = 12  # labels to look ahead in one cell
-SECOND_OPINION = 0.3  # the bare votes' share in the odds, against a fit that is too sure
 PATIENCE = 0.95  # a repeat could wait for the next batch, and by then may not be needed
 CHUNK = 20_000  # cells at a time
 
@@ -56,14 +55,14 @@ def _gains(state: FittedState, cells: np.ndarray) -> np.ndarray:
     compared = np.flatnonzero(votes.sum(1) > 1)
     compared = compared[:: len(compared) // CHUNK + 1]
     log_clarity = np.log(_mixing_weights(joint(compared, log_likelihood(compared)).sum(1)))
-    trust = 0.0 if state.beliefs is None else 1 - SECOND_OPINION  # shares of votes are not odds
     gains = np.empty((len(cells), DEPTH))
     for first in range(0, len(cells), CHUNK):
         some = cells[first : first + CHUNK]
         log_odds = log_likelihood(some) + log_clarity
         plain = joint(some, log_odds).sum(-1)
         odds = np.where(np.isnan(truth[some]), plain, truth[some])
-        odds = np.where(votes[some].any(1)[:, None], trust * odds + (1 - trust) * plain, odds)
+        if state.beliefs is None:  # shares of votes are not odds
+            odds = np.where(votes[some].any(1)[:, None], plain, odds)
         leaders = np.argsort(-odds, axis=1)[:, : 1 + RIVALS, None]
         weights = np.take_along_axis(odds[..., None] * softmax(log_odds, -1), leaders, 1)
         gains[first : first + CHUNK] = falling(corrections(weights, right, wrong))

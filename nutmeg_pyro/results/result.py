@@ -57,7 +57,7 @@ class Result:
 
     @property
     def divisiveness(self) -> pd.DataFrame:
-        """For each pair of subpopulations, the expected share of items on which they differ."""
+        """For each pair of subpopulations, the share of items on which they differ."""
         return self._table("divisiveness")
 
     @property
@@ -84,7 +84,7 @@ class Result:
         About `fdr` of them are expected to be false. `explained_by_lean` marks a gap like the
         pair's gap on most items, and `attrs["caution"]` says when the data are too thin.
         """
-        return divisive_items(self.state, self.labels, fdr)
+        return divisive_items(self.state, fdr)
 
     def population(self, shares: Mapping[Any, float]) -> pd.DataFrame:
         """Each item's label, and share of each answer, in a population of this make-up.
@@ -92,7 +92,7 @@ class Result:
         `shares` has each subpopulation's share or count. `attrs["meaning"]` says whether the
         result's shares are of answers or, in a model without those, of true labels.
         """
-        return population(self.state, self.labels, shares)
+        return population(self.state, shares)
 
     def check(self, level: float = 0.9) -> pd.DataFrame:
         """Features of the data beside their range in studies simulated from the fit."""

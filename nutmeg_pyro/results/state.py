@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,21 +12,44 @@ import torch
 
 from nutmeg_pyro.data.annotations import Annotations, column
 from nutmeg_pyro.data.features import CARRIED, Columns, of_annotations, take, typical
+from nutmeg_pyro.data.scores import MOST_RATINGS
 from nutmeg_pyro.errors import DataError, require_count
 from nutmeg_pyro.inference import (
     Beliefs,
     Problem,
     Program,
+    Shares,
+    Tables,
     answers,
+    draw_from,
     extra_agreement,
     isolated,
     prior_agreement,
     replicates,
 )
 from nutmeg_pyro.language.model import Model
+from nutmeg_pyro.results.departures import Departures
+from nutmeg_pyro.results.imputation import hard_labels
 
 STAND_INS = 64  # known annotators whose average answers for an unseen one
 FLOOR = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """How two subpopulations' truths go together. Format 4 saves these arrays."""
+
+    extra: np.ndarray  # see `inference.extra_agreement`
+    #: Subpopulations × subpopulations, on an unseen item. A count of votes has no prior.
+    prior: np.ndarray | None = None
+
+
+class Saved(NamedTuple):
+    """What a loaded result has in place of asking its model."""
+
+    agreement: Agreement
+    tables: Tables | None
+    departures: Departures | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +63,35 @@ class FittedState:
     beliefs: Beliefs | None
     seed: int
     device: torch.device
+    #: Each cell's shares of honest answers, like `truth`; and `Model.typical_answer`.
+    share: np.ndarray | None = None
+    typical_answer: str | None = None
+    #: Of a model with `CellShares`: their posterior, and how they depart from the grid.
+    own_shares: tuple[Shares, Departures] | None = None
+    #: For an earlier format, the state of the model as it was released.
+    saved: "Saved | FittedState | None" = None
 
     @property
     def pooled(self) -> bool:
         """Whether all subpopulations have the one truth."""
         return self.truth.shape[1] == 1
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether the fit took the answers for a slider's, on which a label is never sure."""
+        return self.typical_answer == "median" and len(self.data.labels) > MOST_RATINGS
+
+    @cached_property
+    def hard_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Items × groups: each label's position, or -1 for none; and whether it is a tie."""
+        if self.share is None or self.typical_answer is None:
+            return hard_labels(self.truth)
+        return hard_labels(self.share, self.typical_answer)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """Items × groups: the probability that each label is the true one."""
+        return np.take_along_axis(self.truth, self.hard_labels[0][..., None], -1)[..., 0]
 
     @contextmanager
     def _problem(self, seed: int | None = None) -> Iterator[Problem]:
@@ -60,29 +109,50 @@ class FittedState:
         with self._problem() as problem:
             return problem.program
 
-    def prior_agreement(self) -> np.ndarray | None:
-        """Subpopulations × subpopulations, on an unseen item. A count of votes has no prior."""
+    @cached_property
+    def agreement(self) -> Agreement:
+        if self.saved:
+            return self.saved.agreement
         if self.model is None or self.beliefs is None:
+            return Agreement(np.zeros((1, self.truth.shape[1], self.truth.shape[1])))
+        if self.pooled:
+            return Agreement(np.zeros((1, 1, 1)), np.ones((1, 1)))
+        with self._problem() as problem:
+            asked = problem, self.beliefs, self.own_shares and self.own_shares[0]
+            return Agreement(extra_agreement(*asked), prior_agreement(*asked))
+
+    @cached_property
+    def tables(self) -> Tables | None:
+        """None for a count of votes, and for a user's own model, which may be of any shape."""
+        if self.saved:
+            return self.saved.tables
+        if self.beliefs is None or not is_built_in(self.model):
             return None
         with self._problem() as problem:
-            return prior_agreement(problem, self.beliefs)
+            return Tables.of(problem, self.beliefs, self._fallback(problem))
 
-    def extra_agreement(self, every_cell: bool) -> np.ndarray:
-        """See `inference.extra_agreement`."""
-        if self.model is None or self.beliefs is None:
-            return np.zeros((1, self.truth.shape[1], self.truth.shape[1]))
-        with self._problem() as problem:
-            return extra_agreement(problem, self.beliefs, every_cell)
+    @cached_property
+    def departures(self) -> Departures | None:
+        if self.saved or self.own_shares is None:
+            return self.saved and self.saved.departures
+        if self.tables is None:
+            return self.own_shares[1]
+        return self.own_shares[1].with_habits(self.data, self.tables.expected_counts(self.data))
 
     def simulate(self, draws: int, seed: int = 0) -> np.ndarray:
         """Draws × annotations: label codes from the fitted model, with every item drawn afresh."""
         require_count("draws", draws)
+        data, rng = self.data, np.random.default_rng(seed)
         if self.beliefs is None:
-            below = self._answers(self.data.item, self.data.annotator, {}).cumsum(1)[:, :-1]
-            rng = np.random.default_rng(seed)
-            return np.stack([(rng.random((len(below), 1)) > below).sum(1) for _ in range(draws)])
-        with self._problem(seed) as problem:
-            return replicates(problem, self.beliefs, draws)
+            votes = self._votes(data.item, data.annotator)
+            return np.stack([draw_from(votes, rng) for _ in range(draws)])
+        if self.tables is None:
+            with self._problem(seed) as problem:
+                return replicates(problem, self.beliefs, draws)
+        fresh = (self.tables.fresh_answers(data, rng) for _ in range(draws))
+        if departures := self.departures:
+            fresh = (departures.drawn(data, answers, rng) for answers in fresh)
+        return np.stack([draw_from(answers, rng) for answers in fresh])
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         data, n_annotators = self.data, len(self.data.annotators)
@@ -137,27 +207,48 @@ class FittedState:
         return crowd[((np.arange(count) + 0.5) * len(crowd) / count).astype(int)]
 
     def _answers(self, item: np.ndarray, annotator: np.ndarray, features: Columns) -> np.ndarray:
-        data = self.data
+        """Pairs × labels. The item one past the last is an unseen one."""
         if self.beliefs is None:
-            # The votes, plus one more that is spread like all the annotations.
-            group = 0 if self.pooled else data.membership[annotator]
-            votes = np.pad(data.votes(self.pooled), [(0, 1), (0, 0), (0, 0)])[item, group]
-            overall = np.bincount(data.label, minlength=len(data.labels)) + 1
-            votes = votes + overall / overall.sum()
-            return votes / votes.sum(axis=1, keepdims=True)
+            return self._votes(item, annotator)
+        if self.tables:
+            found = self.tables.predict(self.data, item, annotator)
+        else:
+            found = self._from_own_model(self.beliefs, item, annotator, features)
+        departures = self.departures
+        return departures.applied(self.data, item, annotator, found) if departures else found
+
+    def _votes(self, item: np.ndarray, annotator: np.ndarray) -> np.ndarray:
+        """The votes, plus one more that is spread like all the annotations."""
+        data = self.data
+        group = 0 if self.pooled else data.membership[annotator]
+        votes = np.pad(data.votes(self.pooled), [(0, 1), (0, 0), (0, 0)])[item, group]
+        overall = np.bincount(data.label, minlength=len(data.labels)) + 1
+        votes = votes + overall / overall.sum()
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def _from_own_model(
+        self, beliefs: Beliefs, item: np.ndarray, annotator: np.ndarray, features: Columns
+    ) -> np.ndarray:
         with self._problem() as problem:
-            # An item without evidence is like an unseen one, unless its features give it a prior.
-            own = problem.known[:-1].any(1, keepdims=True) | problem.program.varies("truth")
-            truth = np.where(np.expand_dims(own, -1), self.truth, np.nan)
-            usual = np.nansum(truth, axis=0, keepdims=True) + FLOOR**2
-            usual /= usual.sum(-1, keepdims=True)
-            truth = np.concatenate([np.where(np.isnan(truth), usual, truth), usual])
             try:
-                return answers(problem, self.beliefs, item, annotator, truth, features)
+                return answers(problem, beliefs, item, annotator, self._fallback(problem), features)
             except IndexError as error:
-                if item.max() < len(data.items):
+                if item.max() < len(self.data.items):
                     raise
                 raise DataError(
                     "The model indexes a tensor of its own by data.item, so it cannot predict for "
                     "items that it was not fitted to. Give that covariate in item_features."
                 ) from error
+
+    def _fallback(self, problem: Problem) -> np.ndarray:
+        """An item without evidence is like an unseen one, unless its features give it a prior."""
+        own = problem.known[:-1].any(1, keepdims=True) | problem.program.varies("truth")
+        truth = np.where(np.expand_dims(own, -1), self.truth, np.nan)
+        usual = np.nansum(truth, axis=0, keepdims=True) + FLOOR**2
+        usual /= usual.sum(-1, keepdims=True)
+        return np.concatenate([np.where(np.isnan(truth), usual, truth), usual])
+
+
+def is_built_in(model: Model | None) -> bool:
+    """Whether this package defines the model's own class, and not just one that it extends."""
+    return type(model).__module__.startswith("nutmeg_pyro.")

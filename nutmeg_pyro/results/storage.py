@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -17,19 +18,26 @@ from safetensors.numpy import save
 from nutmeg_pyro import files, models
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.errors import DataError
-from nutmeg_pyro.inference import Beliefs
+from nutmeg_pyro.inference import CPU, Beliefs, Tables
+from nutmeg_pyro.language.model import Model
+from nutmeg_pyro.results import migrations
+from nutmeg_pyro.results.departures import Departures
 from nutmeg_pyro.results.latents import Latents
 from nutmeg_pyro.results.parquet import read_table, write_table
 from nutmeg_pyro.results.result import Result
-from nutmeg_pyro.results.state import FittedState
+from nutmeg_pyro.results.state import Agreement, FittedState, Saved, is_built_in
+from nutmeg_pyro.results.tables import columns_for
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = "result.json"
 STATE = "state/fit.safetensors"
 TABLES = ("labels", "annotators", "annotations", "divisiveness")
 NAMES = ("items", "annotators", "subpopulations", "labels")
 CODES = ("item", "annotator", "label", "membership")
 FEATURES = ("item_features", "annotator_features", "annotation_features")
+OPTIONAL = ("inferred", "time", "score")
+#: The parts of a `FittedState` that come from its model's formulas.
+SAVED = {"agreement": Agreement, "tables": Tables, "departures": Departures}
 
 
 def save_result(result: Result, folder: str | os.PathLike[str]) -> None:
@@ -53,7 +61,10 @@ def write_result(result: Result, folder: Path) -> None:
     for n, name in enumerate(result.latents):
         put(f"state/latent_{n}.parquet", result.latents[name])
     arrays = {name: getattr(data, name) for name in CODES} | {"truth": state.truth}
-    optional = {"gold": state.gold, "inferred": data.inferred, "time": data.time}
+    optional = {name: getattr(data, name) for name in OPTIONAL} | {"gold": state.gold}
+    for name in SAVED:
+        if part := getattr(state, name):
+            optional |= {f"{name}.{field}": own for field, own in vars(part).items()}
     arrays |= {name: own for name, own in optional.items() if own is not None}
     for kind in FEATURES:
         columns = getattr(data, kind).items()
@@ -65,14 +76,15 @@ def write_result(result: Result, folder: Path) -> None:
     (folder / STATE).write_bytes(save({k: np.array(v, order="C") for k, v in arrays.items()}))
 
     model: Any = state.model
-    shipped = type(model) is getattr(models, type(model).__name__, None)
     options = {name: getattr(model, name) for name in getattr(model, "saved_options", ())}
     manifest = {
         "format_version": FORMAT_VERSION,
         "summary": result.summary,
         "elbo": result.elbo,
-        "model": type(model).__name__ if shipped else None,
+        "model": type(model).__name__ if is_built_in(model) else None,
         "options": options,
+        "released": migrations.is_released(model),
+        "typical_answer": state.typical_answer,
         "conjugate": {"binary": beliefs.binary, "modes": sorted(beliefs.modes)},
         "ordered": data.ordered,
         "latents": list(result.latents),
@@ -82,7 +94,7 @@ def write_result(result: Result, folder: Path) -> None:
     files.write_json(manifest, folder / MANIFEST)
 
 
-def load(folder: str | os.PathLike[str], model: models.Model | None = None) -> Result:
+def load(folder: str | os.PathLike[str], model: Model | None = None) -> Result:
     """Open a saved result, on the CPU.
 
     Args:
@@ -91,7 +103,7 @@ def load(folder: str | os.PathLike[str], model: models.Model | None = None) -> R
     folder = Path(folder).expanduser()
     try:
         manifest, contents = files.read_whole(folder, partial(_fetch, folder))
-        return _read(folder, _upgraded(manifest), contents, model)
+        return _read(folder, migrations.upgraded(manifest), contents, model)
     except DataError:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -128,49 +140,58 @@ def _read(folder: Path, manifest: dict[str, Any], contents: dict[str, bytes], mo
     fields: dict[str, Any] = {name: arrays[name] for name in CODES}
     fields |= zip(NAMES, indexes, strict=True)
     fields |= {kind: _named(arrays, kind) for kind in FEATURES}
-    fields |= {name: arrays.get(name) for name in ("inferred", "time")}
+    fields |= {name: arrays.get(name) for name in OPTIONAL}
     data = Annotations(**fields, ordered=manifest["ordered"])
-    beliefs = None if summary["inference"] == "votes" else _beliefs(manifest, arrays)
-    if model is None and manifest["model"]:
-        model = getattr(models, manifest["model"])()
-    elif model is not None and type(model).__name__ != summary["model"]:
-        raise DataError(f"{folder} was fitted by {summary['model']}; pass that as model.")
-    model = model and model.with_options(manifest["options"])
+    tables = {name: get(f"{name}.parquet") for name in TABLES}
+    state = FittedState(
+        _model(folder, manifest, model),
+        data,
+        arrays["truth"],
+        arrays.get("gold"),
+        None if summary["inference"] == "votes" else _beliefs(manifest, arrays),
+        summary["seed"],
+        CPU,
+        _shares(data, tables["labels"], arrays["truth"].shape[1]),
+        manifest["typical_answer"],
+    )
     latents = {
         name: partial(pd.DataFrame.copy, get(f"state/latent_{n}.parquet"))
         for n, name in enumerate(manifest["latents"])
     }
-    cpu = torch.device("cpu")
-    return Result(
-        {name: get(f"{name}.parquet") for name in TABLES},
-        FittedState(
-            model, data, arrays["truth"], arrays.get("gold"), beliefs, summary["seed"], cpu
-        ),
-        summary,
-        Latents(latents),
-        tuple(manifest["elbo"]),
-    )
+    state = _with_saved(state, manifest, arrays)
+    return Result({**tables}, state, summary, Latents(latents), tuple(manifest["elbo"]))
 
 
-def _upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
-    if manifest["format_version"] == 1:
-        return _from_format_1(manifest)
-    if manifest["format_version"] == 2 and "scale" in manifest["options"]:
-        # HierarchicalNutmeg's posterior is over the severities of that time.
-        return manifest | {"options": manifest["options"] | {"format_2": True}}
-    return manifest
+def _model(folder: Path, manifest: dict[str, Any], given: Model | None) -> Model | None:
+    name = manifest["summary"]["model"]
+    if given is not None and type(given).__name__ != name:
+        raise DataError(f"{folder} was fitted by {name}; pass that as model.")
+    model = given or (getattr(models, manifest["model"])() if manifest["model"] else None)
+    return model and model.with_options(manifest["options"])
 
 
-def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Every site was conjugate or none was, and only our models kept options."""
-    model = manifest["model"] or {"name": None, "options": {}}
-    conjugate = manifest["conjugate"] or {"binary": {}, "point": False}
-    modes = list(conjugate["binary"]) if conjugate["point"] else []
-    return manifest | {
-        "model": model["name"],
-        "options": model["options"],
-        "conjugate": {"binary": conjugate["binary"], "modes": modes},
-    }
+def _with_saved(
+    state: FittedState, manifest: dict[str, Any], arrays: dict[str, Any]
+) -> FittedState:
+    """Give `state` its tables. Only a user's own model is still asked anything."""
+    if manifest["released"] and state.model is not None:
+        released = replace(state, model=migrations.as_released(state.model))
+        state = replace(state, saved=released) if is_built_in(state.model) else released
+    if manifest["format_version"] < 4:
+        return state
+    parts = {name: _named(arrays, name) for name in SAVED}
+    saved: Any = {name: SAVED[name](**own) if own else None for name, own in parts.items()}
+    return replace(state, saved=Saved(**saved))
+
+
+def _shares(data: Annotations, labels: pd.DataFrame, n_groups: int) -> np.ndarray | None:
+    """The table's `share_` columns, as items × groups × labels."""
+    if (names := columns_for("share", data.labels))[0] not in labels:
+        return None
+    share = np.full((*data.cell_sizes.shape, len(names)), np.nan)
+    item = data.items.get_indexer(labels["item"])
+    share[item, data.subpopulations.get_indexer(labels["subpopulation"])] = labels[names]
+    return share[:, :n_groups]
 
 
 def _named(arrays: dict[str, np.ndarray], kind: str) -> dict[str, np.ndarray]:

@@ -8,10 +8,10 @@ import pandas as pd
 from nutmeg_pyro.data.annotations import INFERRED, Annotations, factorize
 from nutmeg_pyro.data.cleaning import label_name
 from nutmeg_pyro.inference import Summary
-from nutmeg_pyro.results.imputation import hard_labels
+from nutmeg_pyro.results.state import FittedState
 
 FROM_EVIDENCE = "from_evidence"  # the column that marks the items which no person saw
-STRONG_EVIDENCE = 0.9
+MEANS = ["mean", "mean_low", "mean_high"]
 
 
 def by_name(names: pd.Index) -> np.ndarray:
@@ -25,37 +25,25 @@ def columns_for(prefix: str, labels: pd.Index) -> list[str]:
     return [f"{prefix}_{label_name(label)}" for label in labels]
 
 
-def labels_table(
-    data: Annotations,
-    truth: np.ndarray,
-    share: np.ndarray | None,
-    gold: np.ndarray | None,
-    impute: bool,
-    bounds: np.ndarray | None = None,
-) -> pd.DataFrame:
-    """`truth`, `share` and `gold` have a column per subpopulation, or one for all.
-
-    `bounds` are the `vote_ranges`, where labels are median ratings.
-    """
+def labels_table(state: FittedState, means: np.ndarray | None, impute: bool) -> pd.DataFrame:
+    """`Result.labels`. `means` are the `cell_means`, where the labels are numbers on a scale."""
+    data = state.data
     item = np.repeat(by_name(data.items), len(data.subpopulations))
     group = np.tile(by_name(data.subpopulations), len(data.items))
 
     def cells(table: np.ndarray) -> np.ndarray:
         return table[item, group if table.shape[1] > 1 else 0]
 
-    size = cells(data.cell_sizes)
-    unannotated = (size == 0) & (True if gold is None else cells(gold) < 0)
-    parts = {"p": cells(truth)} | ({} if share is None else {"share": cells(share)})
-    if share is not None and gold is not None:
-        # Shares are training targets, so votes that outweigh a gold label must not show in them.
-        overruled = (cells(gold) >= 0) & (parts["share"].argmax(1) != cells(gold))
-        parts["share"][overruled] = parts["p"][overruled]
+    size, (label, tied) = cells(data.cell_sizes), map(cells, state.hard_labels)
+    unannotated = (size == 0) & (True if state.gold is None else cells(state.gold) < 0)
+    parts = [(MEANS, means), (columns_for("p", data.labels), state.truth)]
+    parts += [(columns_for("share", data.labels), state.share)]
+    numbers = [(names, cells(table)) for names, table in parts if table is not None]
+    confidence = cells(state.confidence)
     if not impute:
-        for values in parts.values():
+        label[unannotated], tied[unannotated] = -1, False
+        for values in (confidence, *(table for _, table in numbers)):
             values[unannotated] = np.nan
-    label, tied = hard_labels(parts["p"])
-    if bounds is not None:
-        label = _within(label, parts["p"], cells(bounds))
     if (label < 0).any():  # a nullable type keeps integers integers
         names = pd.array(data.labels.to_numpy()).take(label, allow_fill=True)
     else:
@@ -64,7 +52,7 @@ def labels_table(
         "item": data.items.take(item),
         "subpopulation": data.subpopulations.take(group),
         "label": names,
-        "confidence": parts["p"][np.arange(len(label)), label],
+        "confidence": confidence,
         "n_annotations": size,
         "imputed": unannotated & impute,
         "tied": tied,
@@ -75,29 +63,8 @@ def labels_table(
         head["n_inferred"] = cells(data.votes(False, data.inferred[data.annotator]).sum(-1)).astype(
             int
         )
-    tails = [
-        pd.DataFrame(values, columns=columns_for(prefix, data.labels), copy=False)
-        for prefix, values in parts.items()
-    ]
+    tails = [pd.DataFrame(values, columns=columns, copy=False) for columns, values in numbers]
     return pd.concat([pd.DataFrame(head, copy=False), *tails], axis=1)
-
-
-def vote_ranges(data: Annotations, p_spam: np.ndarray | None) -> np.ndarray:
-    """Each cell's lowest and highest honest rating; the scale's ends if it has under two."""
-    honest = None if p_spam is None else 1.0 * (p_spam < 0.5)
-    votes, top = data.votes(False, honest), len(data.labels) - 1
-    ends = np.stack([(votes > 0).argmax(-1), top - (votes[..., ::-1] > 0).argmax(-1)], -1)
-    return np.where((votes.sum(-1, keepdims=True) > 1) & (top > 1), ends, [0, top])
-
-
-def _within(label: np.ndarray, p: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Other groups' answers overrule all of a group's own only on strong evidence."""
-    near, label = label.clip(*bounds.T), label.copy()
-    rows = np.flatnonzero((near != label) & (label >= 0))
-    side = np.sign(np.arange(p.shape[1]) - near[rows, None])
-    beyond = (p[rows] * (side == np.sign(label - near)[rows, None])).sum(1)
-    label[rows] = np.where(beyond < STRONG_EVIDENCE, near[rows], label[rows])
-    return label
 
 
 def annotators_table(

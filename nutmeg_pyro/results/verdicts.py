@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.inference import Summary
 from nutmeg_pyro.results import cautions
 from nutmeg_pyro.results.conduct.record import Conduct as Conduct
@@ -37,14 +36,11 @@ class Judgement:
 
 
 def judge(
-    data: Annotations,
-    truth: np.ndarray,
+    state: FittedState,
     competence: Summary,
     *,
     by_chance: float,
     isolated_cells: bool,
-    gold: np.ndarray | None = None,
-    has_gold: bool = False,
     model: str,
     remedy: str,
     conduct: Conduct | None = None,
@@ -54,8 +50,9 @@ def judge(
         by_chance: The competence that guessing earns.
         isolated_cells: Subpopulations have truths of their own, and share no evidence on them.
     """
-    conduct, has_gold = conduct or Conduct(data), has_gold or gold is not None
-    threshold, separate = (1 + by_chance) / 2, truth.shape[1] > 1
+    data, gold = state.data, state.gold
+    conduct, has_gold = conduct or Conduct(data), gold is not None
+    threshold, separate = (1 + by_chance) / 2, not state.pooled
     low, surely_low = competence.mean < threshold, competence.high < threshold
     one_label = conduct.habits.max(axis=1) >= ONE_LABEL
     alliance = conduct.alliance(low)
@@ -66,9 +63,10 @@ def judge(
     doubted = cautions.written_off(conduct, low & ~dissents, isolated_cells)
     unjudged = low & doubted[data.membership]
     found = cautions.on_competences(data, doubted, unjudged, model)
-    found += cautions.on_unanimity(conduct, truth, model) if votes_alone else []
+    if votes_alone and not state.has_scores:  # on a slider, two equal scores are luck
+        found += cautions.on_unanimity(conduct, state.hard_labels[0], model)
     if votes_alone and not np.isnan(competence.mean).all():
-        overconfident = cautions.on_confidences(conduct, truth, model)
+        overconfident = cautions.on_confidences(conduct, state.truth, model)
         unjudged |= bool(overconfident) and low & ~conduct.trails_the_crowd
         found = found or overconfident
     found = [f"{caution} {remedy}" for caution in found]
@@ -117,12 +115,10 @@ def judge_saved(state: FittedState, people: pd.DataFrame, has_spam: bool, model:
     """For a result of format 1, which has none. `people` is in the order of the encoded data."""
     mean, low, high = (people[f"competence{end}"].to_numpy() for end in ("", "_low", "_high"))
     return judge(
-        state.data,
-        state.truth,
+        state,
         Summary(mean, np.full(len(mean), np.nan), low, high),
         by_chance=0 if has_spam else 1 / len(state.data.labels),
         isolated_cells=not state.pooled,
-        gold=state.gold,
         model=model,
         remedy=getattr(state.model, "remedy", ""),
     )

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from nutmeg_pyro.analysis.dissent import annotator_verdicts, written_off
 
 import nutmeg_pyro as nm
-from nutmeg_pyro.analysis.dissent import annotator_verdicts, written_off
 from nutmeg_pyro.inference.likelihood.blocks import Batch
 from tests.released.interface import record
 from tests.support import RELEASED as SAVED

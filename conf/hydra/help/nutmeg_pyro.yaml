@@ -22,9 +22,9 @@ template: |
 
   Add to any of these:
     preview=true                                    show what is read, and stop
-    aggregator=hierarchical_nutmeg                  the best model for real annotations
-    aggregator.competence_prior.concentration1=2    a prior's parameter
-    prior@aggregator.competence_prior=logit_normal  a prior's family
+    aggregator=nutmeg                               the paper's model
+    aggregator.manner_prior.concentration=5         a prior's parameter
+    prior@aggregator.manner_prior=dirichlet_10      a prior's family
     trainer=modernbert data.text=COLUMN             train a text classifier on the labels
     label_next=500                                  list the labels most worth buying
     start=FOLDER                                    begin from an earlier run, and list changes
@@ -32,6 +32,10 @@ template: |
     copiers=once                                    count people with near-identical answers once
     +experiment=compare                             cross-validate the aggregators instead
     --cfg job                                       list every option, and run nothing
+
+  A file is fitted by HierarchicalNutmeg, and +experiment=synthetic by the paper's Nutmeg. On a
+  file, an override of Nutmeg's priors needs aggregator=nutmeg:
+    aggregator=nutmeg aggregator.competence_prior.concentration1=2
 
   Quote an argument that holds spaces or brackets, for the shell: 'data.label=Note (1-5)'
 

@@ -142,7 +142,7 @@ class Loop:
             self.converged = self._is_still(seen, tolerance) and not self._drifting()
         elif seen:
             truth = torch.cat([own.flatten(0, -2) for own in seen], 1)
-            settled = self.settled.met(truth, elbo, step, self.near)
+            settled = self.settled.met(truth, [*self.history, elbo], self.near)
             self.converged = settled and (self.near or not self._drifting())
         self.streak += 1
         self._update(self.streak / (self.streak + 3))

@@ -51,7 +51,7 @@ class SettledLabels:
 
     n_annotations: int
     due: int = 2  # the step of the next look
-    before: tuple[Tensor, float, int] | None = None
+    before: tuple[Tensor, int] | None = None
     gain: float = -math.inf  # per step, up to the last look
 
     CHANGED, ROUNDING = 0.003, 1e-6
@@ -65,9 +65,10 @@ class SettledLabels:
     #: risen by more than this share of a flat one.
     TURNING = 0.1
 
-    def met(self, truth: Tensor, objective: float, step: int, near: bool) -> bool:
-        """`truth` is labels × cells."""
-        before, self.before = self.before, (truth.T.contiguous().argmax(1)[None], objective, step)
+    def met(self, truth: Tensor, objectives: list[float], near: bool) -> bool:
+        """`truth` is labels × cells, and `objectives` has one for each step so far."""
+        step = len(objectives)
+        before, self.before = self.before, (truth.T.contiguous().argmax(1)[None], step)
         self.due = step + max(step // 4, 1 if near else 2)
         if before is None:
             return False
@@ -79,6 +80,8 @@ class SettledLabels:
         size = max(self.n_annotations / self.SMALL_DATA, 1)
         flat = min(self.GAIN * size**2, max(self.MOST_GAIN * self.n_annotations, self.GAIN))
         flat /= min(max(doubtful / self.FEW, 1), self.MOST_CARE)
-        earlier, self.gain = self.gain, (objective - before[1]) / (step - before[2])
+        since, steps = objectives[before[1] - 1 :], step - before[1]
+        earlier, self.gain = self.gain, (since[-1] - since[0]) / steps
         turning = not near and self.gain - earlier > self.TURNING * flat
-        return changed < self.CHANGED and abs(self.gain) < flat and not turning
+        # Its whole range counts, since one that swings can end where it began.
+        return changed < self.CHANGED and max(since) - min(since) < flat * steps and not turning

@@ -33,7 +33,8 @@ def population_of(data: Annotations) -> Population:
     }
     features = map(_tensors, (unseen, data.annotator_features, data.annotation_features))
     membership = torch.tensor(data.membership)
-    return Population(len(data.labels), len(data.subpopulations), membership, *features)
+    values = torch.tensor(data.label_values, dtype=torch.get_default_dtype())
+    return Population(values, len(data.subpopulations), membership, *features)
 
 
 def _tensors(columns: Columns) -> Mapping[str, Tensor | str]:
@@ -74,7 +75,9 @@ class Problem:
         """Other annotations, among items and annotators that keep their numbers."""
         features = features or self.data.annotation_features
         fields: dict[str, Any] = {"item": item, "annotator": annotator, "label": label}
-        data = replace(self.data, **fields, annotation_features=dict(features), time=None)
+        data = replace(
+            self.data, **fields, annotation_features=dict(features), time=None, score=None
+        )
         population = replace(self.population, annotation_features=_tensors(features))
         return replace(self, data=data, population=population, gold=None)
 

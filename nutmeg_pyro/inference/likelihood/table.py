@@ -92,6 +92,11 @@ class AnswerTable:
         else:
             self._table = scores.hold(table)
 
+    def probabilities(self) -> Tensor:
+        """The whole table, as states × profiles × columns, where no site reads the item."""
+        table = torch.stack(self._by_label, -1) if self._by_label else self._table
+        return (table.exp() if self._in_logs else table).detach().sum(0)
+
     def evidence(
         self, block: Batch, cavities: Iterable[Tensor] = (), probes: Sequence[Tensor] = ()
     ) -> Evidence:

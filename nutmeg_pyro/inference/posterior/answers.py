@@ -1,5 +1,6 @@
 """What annotators would answer."""
 
+from collections.abc import Iterator
 from itertools import cycle, islice
 
 import numpy as np
@@ -36,28 +37,41 @@ def answers(
     n_labels, cells = len(problem.data.labels), np.zeros_like(problem.known)
     group = problem.data.membership[annotator] % cells.shape[1]
     cells[item, group] = True
-    read, out = Reader(problem, beliefs), torch.zeros(len(item), n_labels)
-    guess = torch.as_tensor(fallback).clamp(min=1e-12).log()
-    entries = BLOCK_ENTRIES[out.device.type] // (n_labels * problem.program.costs[0])
-    for block in problem.lay_out(cells):
-        messages, own = read.messages(block), np.flatnonzero(np.isin(item, block.items))
+    out = torch.zeros(len(item), n_labels)
+    entries = max(BLOCK_ENTRIES[out.device.type] // (n_labels * problem.program.costs[0]), 1)
+    for block, found in states(problem, beliefs, cells, fallback):
+        own = np.flatnonzero(np.isin(item, block.items))
         position, order = block.cells.position.sort()
         wanted = torch.as_tensor(item[own] * cells.shape[1] + group[own])
         cell = order[torch.searchsorted(position, wanted)]
-        for table in read.tables():
-            extra = _instead_of_prior(table.scores, block, guess)
-            state = read.observe(table, block, messages, extra).by_cell.grad.flatten(0, -2)  # type: ignore[union-attr]
-            for start in range(0, len(own), max(entries, 1)):
-                part = slice(start, start + max(entries, 1))
+        for values, state in found:
+            for start in range(0, len(own), entries):
+                part = slice(start, start + entries)
                 asked = np.tile(own[part], n_labels)
                 label = np.arange(n_labels).repeat(len(own[part]))
                 question = problem.with_annotations(
                     item[asked], annotator[asked], label, take(features or {}, asked)
                 )
-                likelihood = _likelihood(question, table.scores.values).unflatten(1, (n_labels, -1))
-                found = (likelihood * state[:, None, cell[part]]).sum(0).double()
-                out.index_add_(0, torch.as_tensor(own[part]), (found / found.sum(0)).T)
+                likelihood = _likelihood(question, values).unflatten(1, (n_labels, -1))
+                odds = (likelihood * state[:, None, cell[part]]).sum(0).double()
+                out.index_add_(0, torch.as_tensor(own[part]), (odds / odds.sum(0)).T)
     return (out / out.sum(1, keepdim=True)).numpy(force=True)
+
+
+def states(
+    problem: Problem, beliefs: Beliefs, cells: np.ndarray, fallback: np.ndarray
+) -> Iterator[tuple[Batch, Iterator[tuple[Values, Tensor]]]]:
+    """Block by block and then draw by draw, the posterior as states × the block's cells."""
+    read, guess = Reader(problem, beliefs), torch.as_tensor(fallback).clamp(min=1e-12).log()
+
+    def by_draw(block: Batch) -> Iterator[tuple[Values, Tensor]]:
+        messages = read.messages(block)
+        for table in read.tables():
+            extra = _instead_of_prior(table.scores, block, guess)
+            posterior = read.observe(table, block, messages, extra).by_cell.grad
+            yield table.scores.values, posterior.flatten(0, -2)  # type: ignore[union-attr]
+
+    return ((block, by_draw(block)) for block in problem.lay_out(cells))
 
 
 def _instead_of_prior(scores: Scores, block: Batch, guess: Tensor) -> list[tuple[Level, Tensor]]:

@@ -38,13 +38,21 @@ class Reader:
         return iter(self._only) if self._only else tables
 
     def __call__(
-        self, block: Batch, names: Collection[str], joint: Collection[str] = ()
+        self,
+        block: Batch,
+        names: Collection[str],
+        joint: Collection[str] = (),
+        extra: Collection[tuple[Level, Tensor]] = (),
     ) -> dict[str, Tensor]:
-        """Each site's values × the block's units, with an axis too for each latent in `joint`."""
+        """Each site's values × the block's units, with an axis too for each latent in `joint`.
+
+        `extra` has further scores to condition on.
+        """
         totals, count, messages = dict[str, Tensor](), 0, self.messages(block)
         for table in self.tables():
             probes = {n: self._probe(table.scores, block, n, joint) for n in names if n != LOSS}
-            evidence = self.observe(table, block, messages, [p[1:] for p in probes.values()])
+            scores = [*extra, *(own[1:] for own in probes.values())]
+            evidence = self.observe(table, block, messages, scores)
             found: dict[str, Any] = {name: own[0].grad for name, own in probes.items()}
             if LOSS in names:
                 found[LOSS] = evidence.inverse().sum(0)

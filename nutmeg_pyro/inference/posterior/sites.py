@@ -11,6 +11,7 @@ from nutmeg_pyro.inference.likelihood.blocks import Batch
 from nutmeg_pyro.inference.likelihood.problem import Problem
 from nutmeg_pyro.inference.posterior.beliefs import Beliefs
 from nutmeg_pyro.inference.posterior.reader import LOSS, Reader
+from nutmeg_pyro.inference.posterior.shares import Shares
 from nutmeg_pyro.language.block import Level
 from nutmeg_pyro.language.distributions import TINY
 
@@ -19,18 +20,24 @@ TYPICAL_ITEMS = 16
 
 
 def marginals(
-    problem: Problem, beliefs: Beliefs, every_cell: bool, names: list[str] | None = None
+    problem: Problem,
+    beliefs: Beliefs,
+    every_cell: bool,
+    names: list[str] | None = None,
+    shares: Shares | None = None,
 ) -> dict[str, np.ndarray]:
     """Per site, a row for each item, cell, annotation or annotator (NaN where the model was not
     asked): the probability of each value, or the mean of a deterministic site. Among the `names`
-    may be `LOSS`."""
+    may be `LOSS`. With `shares`, a cell's answers are known to share its own θ."""
     program, sites, found = problem.program, problem.program.sites, dict[str, Tensor]()
     names = program.summed + program.named("profile") if names is None else names
     levels = {name: sites[name].level if name in sites else Level.ANNOTATION for name in names}
     local = [name for name in names if levels[name]]
     read = Reader(problem, beliefs)
     for block in _blocks(problem, every_cell):
-        for name, values in read(block, [n for n in local if len(block.part(levels[n]))]).items():
+        asked = [name for name in local if len(block.part(levels[name]))]
+        extra = shares.likeness(problem, block) if shares else ()
+        for name, values in read(block, asked, extra=extra).items():
             level = levels[name]
             at = block.rows.source if level == Level.ANNOTATION else block.units[level].position
             values = values.reshape(-1, len(at)).double()
@@ -67,8 +74,8 @@ def mean_loss(found: dict[str, np.ndarray]) -> float:
     return float(np.log(found[LOSS].clip(min=1)).mean(dtype=float))
 
 
-def extra_agreement(problem: Problem, beliefs: Beliefs, every_cell: bool) -> np.ndarray:
-    """How much likelier two truths are to agree than their marginals imply.
+def extra_agreement(problem: Problem, beliefs: Beliefs, shares: Shares | None) -> np.ndarray:
+    """How much likelier two annotated cells' truths are to agree than their marginals imply.
 
     Latents of the item make it non-zero. It is items × subpopulations × subpopulations, or where
     that costs too much, one mean over a sample of the items.
@@ -79,16 +86,16 @@ def extra_agreement(problem: Problem, beliefs: Beliefs, every_cell: bool) -> np.
     cost = program.count(joint) * max(program.count(program.state), len(problem.data.labels))
     stride = math.ceil(n_items * n_groups * max(cost, n_groups) / MOST_JOINT_ENTRIES)
     chosen = problem.ranks[0] % stride == 0 if stride > 1 else np.ones(n_items, bool)
-    cells = (problem.known | every_cell) & np.append(chosen, False)[:, None]
+    cells = problem.known & np.append(chosen, False)[:, None]
     extra = torch.zeros(n_items if stride == 1 else 1, n_groups, n_groups)
     read = Reader(problem, beliefs)
     for block in problem.lay_out(cells, 2 * cost):
-        together, apart = _agreement(read, block)
+        together, apart = _agreement(read, block, shares)
         extra.index_add_(0, torch.as_tensor(block.items % len(extra)), together - apart)
     return (extra if stride == 1 else extra / chosen.sum()).numpy(force=True)
 
 
-def prior_agreement(problem: Problem, beliefs: Beliefs) -> np.ndarray:
+def prior_agreement(problem: Problem, beliefs: Beliefs, shares: Shares | None) -> np.ndarray:
     """For each two subpopulations, the chance of the same truth before any annotation."""
     n_items, none = len(problem.data.items), np.zeros(0, int)
     cells, blind = np.zeros_like(problem.known), problem.with_annotations(none, none, none)
@@ -96,16 +103,27 @@ def prior_agreement(problem: Problem, beliefs: Beliefs) -> np.ndarray:
         cells[:-1] |= problem.ranks[0][:, None] % math.ceil(n_items / TYPICAL_ITEMS) == 0
     else:
         cells[0] = True
-    read = Reader(blind, beliefs)
-    found = [_agreement(read, block)[0] for block in blind.lay_out(cells)]
+    read, shares = Reader(blind, beliefs), shares and shares.unseen()
+    found = [_agreement(read, block, shares)[0] for block in blind.lay_out(cells)]
     return torch.cat(found).mean(0).numpy(force=True)
 
 
-def _agreement(read: Reader, block: Batch) -> tuple[Tensor, Tensor]:
+def _joint(read: Reader, block: Batch, shares: Shares | None) -> Tensor:
+    """The posterior of the items' latents and the truth, as their values × labels × cells."""
+    problem, program = read.problem, read.problem.program
+    if shares is None:
+        found = read(block, ["truth"], program.named("discrete", Level.ITEM))["truth"]
+        return found.movedim(program.sites["truth"].axis, -2).flatten(0, -3)
+    site = program.sites["severity"]
+    found = read(block, ["severity"], site.parents, shares.likeness(problem, block))["severity"]
+    found = found.movedim(site.axis, -2).flatten(0, -3)
+    typical = shares.typical(problem, block.cells.position, torch.arange(len(site.value)))
+    return torch.einsum("zvc,pcvk->zpkc", found, typical / len(typical)).flatten(0, 1)
+
+
+def _agreement(read: Reader, block: Batch, shares: Shares | None) -> tuple[Tensor, Tensor]:
     """Items × groups × groups: the chance of the same truth, and that chance if independent."""
-    program, n_groups, cells = read.problem.program, read.problem.n_groups, block.cells
-    found = read(block, ["truth"], program.named("discrete", Level.ITEM))["truth"]
-    found = found.movedim(program.sites["truth"].axis, -2).flatten(0, -3)
+    n_groups, cells, found = read.problem.n_groups, block.cells, _joint(read, block, shares)
     item = torch.searchsorted(torch.as_tensor(block.items), cells.view.item)
     joint = found.new_zeros(*found.shape[:2], len(block.items), n_groups)
     joint[:, :, item, cells.run % n_groups] = found

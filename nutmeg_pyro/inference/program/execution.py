@@ -71,6 +71,7 @@ class Execution(Messenger):
         self.with_lazy = with_lazy
         self.nodes: dict[str, Message] = {}
         self.averages: list[Tensor] = []
+        self.cell_shares: object = None  # or whatever else the model returns
         self._known_averages = averages
         self._means: Tensor | None = None  # of the annotators' posteriors, by subpopulation
         profiles = program.profiles if profiles is None else profiles
@@ -81,7 +82,7 @@ class Execution(Messenger):
             if param.holder is not None and name in values.latents:
                 param.holder.data.copy_(values.latents[name].detach())
         with suppress(_Enough), self:
-            model(block)
+            self.cell_shares = model(block)
 
     def log_prob(self, name: str) -> Tensor:
         """Only a site that is asked for is scored, since some are large."""

@@ -9,7 +9,8 @@ from pyro import sample
 from torch import Tensor
 from torch.distributions import constraints
 
-from nutmeg_pyro.language.distributions import Categorical, Where
+from nutmeg_pyro.language.distributions import Categorical
+from nutmeg_pyro.language.shares import CellShares
 
 SHARPNESS = (1.0, 0.75, 1.5)  # of the manners that every scale has
 LEAN_ODDS = 10.0
@@ -23,7 +24,6 @@ class Views(NamedTuple):
 
     shares: Tensor  # subpopulations × severities × labels
     lean: Tensor  # their mean, drawn towards the crowd's
-    crowd_lean: Tensor
     lean_error: Tensor  # the standard error of that mean, since the members are a sample
 
 
@@ -34,6 +34,8 @@ class Scale:
     n_levels: int
     #: A level is cut into parts, so that the label can change within it.
     parts = 1
+    #: The competences that a person who does not spam may have, each with its odds beforehand.
+    grades: tuple[tuple[float, float], ...] = ((1.0, 8.0), (0.9, 3.0), (0.7, 1.0), (0.4, 1.0))
     leans: Tensor
     lean_odds: Tensor
     sharpness: Tensor  # of each manner
@@ -41,15 +43,14 @@ class Scale:
     def __init__(self, n_labels: int) -> None:
         self.n_labels = n_labels
 
+    def prevalence(self, prior: dist.Distribution) -> Categorical:
+        """The odds of each level. `prior` is over vectors of `n_levels` probabilities."""
+        return Categorical(sample("prevalence", prior))
+
     def consensus(self, levels: Categorical) -> dist.TorchDistribution:
         odds = torch.tensor(CLARITY_ODDS[: self.n_clarities])
         clarities = Categorical(sample("clarities", dist.Dirichlet(odds)))
-        return Severity(clarities, levels, self.unclear(levels), (self.n_clarities, self.n_levels))
-
-    def unclear(self, levels: Categorical) -> Categorical:
-        """The levels of unclear items are those of clear ones, or a rare one could take over the
-        noise."""
-        return levels
+        return Severity(clarities, levels, (self.n_clarities, self.n_levels))
 
     def moves(self) -> tuple[Tensor, Tensor]:
         """Moves × consensus × severity, beginning with staying, and the odds of each."""
@@ -59,11 +60,15 @@ class Scale:
         """An honest answer's probabilities, as leans × manners × severities × labels."""
         raise NotImplementedError
 
+    def random_answers(self) -> Tensor:
+        """The odds of each label from someone who answers at random."""
+        return torch.ones(self.n_labels)
+
     def strictness(self, lean: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def typical(self, views: Views) -> Categorical:
-        """The typical honest answer, by subpopulation, part and severity."""
+    def cell_shares(self, views: Views) -> CellShares:
+        """How a cell's shares vary around `views`, and which of its answers is the typical one."""
         raise NotImplementedError
 
     def support(self, forecasts: Tensor) -> Tensor:
@@ -81,9 +86,9 @@ def gold_shift(scale: float, *shape: int) -> Tensor:
     return sample("gold_shift", dist.Laplace(0.0, scale).expand(shape).to_event())
 
 
-def or_stray(probs: Tensor) -> Categorical:
+def or_stray(probs: Tensor) -> Tensor:
     """So that a mistaken gold label, however far out, cannot drag every other label after it."""
-    return Categorical(probs + STRAY / probs.shape[-1])
+    return (1 - STRAY) * probs / probs.sum(-1, keepdim=True) + STRAY / probs.shape[-1]
 
 
 def positive(name: str, typical: float | Tensor, spread: float | Tensor, *shape: int) -> Tensor:
@@ -94,20 +99,21 @@ def positive(name: str, typical: float | Tensor, spread: float | Tensor, *shape:
 
 
 class Severity(dist.TorchDistribution):
-    """A clarity, and then a level, as one number: `clarity * n_levels + level`."""
+    """A clarity and a level, as one number: `clarity * n_levels + level`.
+
+    They are independent, or a rare level of unclear items could stand for everyone's slips.
+    """
 
     arg_constraints: ClassVar[dict[str, Any]] = {}
     support = constraints.nonnegative_integer
     has_enumerate_support = True
 
-    def __init__(
-        self, clarity: Categorical, clear: Categorical, unclear: Categorical, sizes: tuple[int, int]
-    ) -> None:
-        self.clarity, self.clear, self.unclear, self.sizes = clarity, clear, unclear, sizes
-        super().__init__(clear.batch_shape, validate_args=False)
+    def __init__(self, clarity: Categorical, level: Categorical, sizes: tuple[int, int]) -> None:
+        self.clarity, self.level, self.sizes = clarity, level, sizes
+        super().__init__(level.batch_shape, validate_args=False)
 
     def expand(self, batch_shape: tuple[int, ...], _instance: None = None) -> "Severity":
-        return Severity(self.clarity, self.clear.expand(batch_shape), self.unclear, self.sizes)
+        return Severity(self.clarity, self.level.expand(batch_shape), self.sizes)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         values = torch.arange(math.prod(self.sizes)).view(-1, *[1] * len(self.batch_shape))
@@ -115,9 +121,8 @@ class Severity(dist.TorchDistribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         clarity, level = value // self.sizes[1], value % self.sizes[1]
-        levels = Where(clarity, self.unclear, self.clear)
-        return self.clarity.log_prob(clarity) + levels.log_prob(level)
+        return self.clarity.log_prob(clarity) + self.level.log_prob(level)
 
     def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:
         clarity = self.clarity.expand(self.batch_shape).sample(sample_shape)
-        return clarity * self.sizes[1] + Where(clarity, self.unclear, self.clear).sample()
+        return clarity * self.sizes[1] + self.level.sample(sample_shape)

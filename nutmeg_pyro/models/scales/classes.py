@@ -1,13 +1,14 @@
-"""Unordered labels: an item is of one class, clearly or doubtfully."""
+"""Three or more unordered labels: an item is of one class, clearly or doubtfully."""
 
 import math
+from dataclasses import dataclass
 
 import pyro.distributions as dist
 import torch
 from pyro import deterministic, sample
 from torch import Tensor
 
-from nutmeg_pyro.language.distributions import Categorical
+from nutmeg_pyro.language.shares import CellShares
 from nutmeg_pyro.models.scales.base import (
     LEAN_ODDS,
     SHARPNESS,
@@ -22,8 +23,8 @@ from nutmeg_pyro.models.scales.base import (
 TYPICAL_ACCURACY = (0.85, 0.6)
 TILT = 1.5  # logits
 #: The tilts that can be told apart, by the most classes. Among many, a tilt hardly shows.
-TILT_SIZES = {2: (0.5, 1, 1.5, 2.2), 10: (1, -1), 20: (1,), math.inf: ()}
-DECISIVENESS = 10.0  # a share that is a tenth larger makes its class e times likelier as the label
+TILT_SIZES = {10: (1, -1), 20: (1,), math.inf: ()}
+MOST_FIXED_MOVES = 20  # classes; each such move is a table of severities × severities
 
 
 class Classes(Scale):
@@ -38,14 +39,11 @@ class Classes(Scale):
     def __init__(self, n_labels: int) -> None:
         super().__init__(n_labels)
         self.n_levels, own = n_labels, torch.eye(n_labels)
-        typical = torch.tensor(TYPICAL_ACCURACY).logit() + math.log(max(n_labels - 1, 1))
+        typical = torch.tensor(TYPICAL_ACCURACY).logit() + math.log(n_labels - 1)
         margins = positive("margins", typical, torch.tensor([0.6, 0.4]))
         pairs = tuple(torch.triu_indices(n_labels, n_labels, 1))
-        distance = 1 - own
-        if n_labels > 2:
-            upper = (0 * own).index_put(pairs, positive("distances", 1.0, 0.7, len(pairs[0])))
-            distance = upper + upper.T
-        self.logits = -margins[:, None, None] * distance
+        upper = (0 * own).index_put(pairs, positive("distances", 1.0, 0.7, len(pairs[0])))
+        self.logits = -margins[:, None, None] * (upper + upper.T)
         deterministic("answers", self.logits.softmax(-1), event_dim=3)
 
         sizes = next(sizes for most, sizes in TILT_SIZES.items() if n_labels <= most)
@@ -55,27 +53,21 @@ class Classes(Scale):
         self.sharpness = torch.tensor(SHARPNESS)
         self.gold_shift = gold_shift(0.1, n_labels)
 
-    def unclear(self, levels: Categorical) -> Categorical:
-        """Toss-ups between two labels fall about evenly, unless evidence says otherwise."""
-        if self.n_labels != 2 or levels.batch_shape:
-            return levels
-        return Categorical(sample("toss_ups", dist.Dirichlet(torch.full([2], 10.0))))
-
     def moves(self) -> tuple[Tensor, Tensor]:
         """Stay; take the other clarity, or another class; or one class whatever the rest say."""
         n, own = self.n_labels, torch.eye(self.n_labels)
-        other, stay = (1 - own) / (n - 1) if n > 1 else own, self.at_either_clarity(own)
-        fixed = [self.at_either_clarity(row.expand(n, n)) for row in own]
+        other, stay = (1 - own) / (n - 1), self.at_either_clarity(own)
+        fixed = [self.at_either_clarity(row.expand(n, n)) for row in own if n <= MOST_FIXED_MOVES]
         tables = torch.stack([stay, stay.roll(n, 1), self.at_either_clarity(other), *fixed])
-        return tables, torch.tensor([1.0] * 3 + [2 / n] * n)
+        return tables, torch.tensor([1.0] * 3 + [2 / n] * len(fixed))
 
     def table(self) -> Tensor:
         logits = self.sharpness[:, None, None] * self.logits.flatten(0, 1)
         return (logits + self.leans[:, None, None]).softmax(-1)
 
     def strictness(self, lean: Tensor) -> Tensor:
-        """Only two classes give a lean a direction."""
-        return lean[..., 1] - lean[..., 0] if self.n_labels == 2 else lean[..., 0] * math.nan
+        """A tilt among classes has no direction."""
+        return lean[..., 0] * math.nan
 
     def support(self, forecasts: Tensor) -> Tensor:
         # The weights are in tens of logits per share, so that a fit's first steps suit them.
@@ -83,7 +75,31 @@ class Classes(Scale):
         weights = 10 * sample("forecast_weights", prior.to_event(2))
         return positive("base_rates", 1.0, 3.0, self.n_labels).log() + (weights * forecasts).sum(-2)
 
-    def typical(self, views: Views) -> Categorical:
-        """The commonest answer, with doubt left where two are nearly tied."""
-        logits = (views.shares + 1e-20).log() + self.gold_shift
-        return or_stray((DECISIVENESS * logits[:, None]).softmax(-1))
+    def cell_shares(self, views: Views) -> CellShares:
+        return Commonest(views.shares, self.gold_shift)
+
+
+@dataclass(frozen=True, eq=False)
+class Commonest(CellShares):
+    """The typical answer is the one with the largest share."""
+
+    gold_shift: Tensor  # a log-weight per label
+
+    def typical(self, group: Tensor, severity: Tensor, votes: Tensor, weight: float) -> Tensor:
+        counts = weight * self.means[group, severity] + votes
+        return or_stray(chance_of_largest(self.corrected(counts)))[None]
+
+    def corrected(self, shares: Tensor) -> Tensor:
+        tilted = shares * self.gold_shift.exp()
+        return tilted * (shares.sum(-1, keepdim=True) / tilted.sum(-1, keepdim=True))
+
+
+def chance_of_largest(counts: Tensor) -> Tensor:
+    """The chance that each entry of a Dirichlet(`counts`) draw is the largest, to about 0.03.
+
+    The exact value needs an integral. A large entry's square root is normal with variance 1/4, so
+    its log-odds grow as 1.7 · √2 · √count, and a small entry wins in proportion to its count.
+    sinh²(1.2 · √count) does both.
+    """
+    root = 2.4 * (counts + 1e-20).sqrt()
+    return (root + 2 * torch.log(-torch.expm1(-root))).softmax(-1)

@@ -1,6 +1,7 @@
-"""Ordered labels: an answer is ordered-logistic in the item's level plus the annotator's lean."""
+"""Ordered labels, or just two: an answer is ordered-logistic in a level plus a lean."""
 
 import math
+from dataclasses import dataclass
 from itertools import pairwise
 
 import pyro.distributions as dist
@@ -9,7 +10,8 @@ from pyro import deterministic, sample
 from torch import Tensor
 from torch.nn.functional import pad
 
-from nutmeg_pyro.language.distributions import Categorical, ordered_logits
+from nutmeg_pyro.language.distributions import ordered_logits
+from nutmeg_pyro.language.shares import CellShares
 from nutmeg_pyro.models.scales.base import (
     LEAN_ODDS,
     SHARPNESS,
@@ -21,6 +23,7 @@ from nutmeg_pyro.models.scales.base import (
 )
 
 MOST_INNER_LEVELS = 24  # three for each label between the ends, up to this many
+PARTS = 4
 MIDDLE_BIAS = (-2.5, 1.5)  # logits, for manners that shun or favour all but the end labels
 SHIFTS = (0.0, 0.15, 0.3, 0.5)  # bounds on small, middling and large ones, as shares of the scale
 
@@ -28,7 +31,7 @@ SHIFTS = (0.0, 0.15, 0.3, 0.5)  # bounds on small, middling and large ones, as s
 class Ratings(Scale):
     """The levels lie between the cutpoints, so that every rating has levels of its own."""
 
-    parts = 4
+    parts = PARTS
 
     def __init__(self, n_labels: int) -> None:
         super().__init__(n_labels)
@@ -52,7 +55,7 @@ class Ratings(Scale):
         label = torch.arange(n_labels)
         middle = (label > 0) & (label < n_labels - 1)
         self.bias = torch.tensor([*(0.0 for _ in SHARPNESS), *biases])[:, None, None] * middle
-        self.gold_shift = gold_shift(0.15)
+        self.gold_shift = gold_shift(0.2)
 
     def _edges(self, n_middle: int) -> Tensor:
         """Of the levels: evenly spaced in labels between the cutpoints, and in logits beyond."""
@@ -94,21 +97,54 @@ class Ratings(Scale):
         bell = -0.5 * (distance / positive("forecast_spread", 0.3, 0.7)) ** 2
         return positive("base_rates", 1.0, 0.7, self.n_levels).log() + bell
 
-    def typical(self, views: Views) -> Categorical:
-        """The median, blurred by the width of a part and by the error in the members' lean."""
-        edges = self.edges.detach()
-        width = edges.diff() / self.parts
-        position = edges[:-1] + width * (torch.arange(self.parts)[:, None] + 0.5) + self.gold_shift
-        blur = (width**2 / 12 + views.lean_error**2).sqrt() * math.sqrt(3) / math.pi
-        # Subpopulations × parts × clarities × levels × cutpoints.
-        beyond = position[:, None, :, None] - self._crossings(views.shares)[:, None, :, None]
-        higher = (beyond / blur[:, None, None, :, None]).sigmoid().flatten(2, 3)
-        return or_stray((pad(higher, (1, 0), value=1.0) - pad(higher, (0, 1))).clamp(min=0))
+    def cell_shares(self, views: Views) -> CellShares:
+        by_level = _log_odds_above(views.shares).unflatten(1, (self.n_clarities, self.n_levels))
+        rise = torch.gradient(by_level, dim=2)[0].flatten(1, 2)
+        widths = self.edges.detach().diff().repeat(self.n_clarities)
+        return Median(views.shares, rise, (views.lean_error / widths)[..., None], self.gold_shift)
 
-    def _crossings(self, shares: Tensor) -> Tensor:
-        """Subpopulations × clarities × cutpoints: the level at which half the answers are above."""
-        below, above = shares.cumsum(-1)[..., :-1], shares.flip(-1).cumsum(-1).flip(-1)[..., 1:]
-        logit = ((above + 1e-200) / (below + 1e-200)).log().unflatten(1, (-1, self.n_levels))
-        after = (logit < 0).sum(2, keepdim=True).clamp(1, self.n_levels - 1)
-        low, high, levels = logit.gather(2, after - 1), logit.gather(2, after), self.levels.detach()
-        return levels[after - 1].lerp(levels[after], -low / (high - low).clamp(min=1e-9))[:, :, 0]
+
+@dataclass(frozen=True, eq=False)
+class Median(CellShares):
+    """The typical answer is the median, which for two labels is the commoner.
+
+    Args:
+        rise: How much the log-odds of an answer above each cutpoint grow across a level, as
+            subpopulations × severities × cutpoints.
+        lean_error: The error in the members' mean lean, in levels: subpopulations × severities × 1.
+        gold_shift: In log-odds.
+    """
+
+    rise: Tensor
+    lean_error: Tensor
+    gold_shift: Tensor
+
+    def typical(self, group: Tensor, severity: Tensor, votes: Tensor, weight: float) -> Tensor:
+        """The median is above a cutpoint if the log-odds of an answer above it are positive."""
+        total = weight + votes.sum(-1, keepdim=True)
+        log_odds = _log_odds_above(weight * self.means[group, severity] + votes) + self.gold_shift
+        # Where a cell lies within its level matters less as its own votes take over.
+        rise = self.rise[group, severity] * (weight / total)
+        offsets = ((torch.arange(PARTS) + 0.5) / PARTS - 0.5).view(-1, *[1] * rise.dim())
+        blur = 1 / (12 * PARTS**2) + self.lean_error[group, severity] ** 2
+        variance = 4 / total + rise**2 * blur  # the first is a Dirichlet's, at even odds
+        return or_stray(_between((log_odds + offsets * rise) * math.pi / (3 * variance).sqrt()))
+
+    def corrected(self, shares: Tensor) -> Tensor:
+        return _between(_log_odds_above(shares) + self.gold_shift) if self.gold_shift else shares
+
+    def mean_error(self, values: Tensor) -> Tensor:
+        above = _log_odds_above(self.means).sigmoid()
+        return (above * (1 - above) * self.rise * self.lean_error) @ values.diff()
+
+
+def _log_odds_above(counts: Tensor) -> Tensor:
+    """From … × labels to … × cutpoints."""
+    below, above = counts.cumsum(-1)[..., :-1], counts.flip(-1).cumsum(-1).flip(-1)[..., 1:]
+    return ((above + 1e-30) / (below + 1e-30)).log()
+
+
+def _between(log_odds_above: Tensor) -> Tensor:
+    """From … × cutpoints to the probabilities of … × labels."""
+    above = log_odds_above.sigmoid()
+    return (pad(above, (1, 0), value=1.0) - pad(above, (0, 1))).clamp(min=0)

@@ -18,11 +18,13 @@ CANNOT_SAY = "This fit cannot say."
 
 
 def answer(evidence: Evidence) -> Answer:
+    question = "Which items are in doubt?"
+    if evidence.intervals is not None and not evidence.in_doubt:
+        return Answer(question, _widest(evidence.intervals))
     n_uncertain, uncertain = _least_certain(evidence)
     details = {"divisive": [], "uncertain": uncertain}
     if evidence.separate and len(evidence.judged) > 1:
         return _divisive(evidence, details)
-    question = "Which items are in doubt?"
     if evidence.in_doubt:
         return Answer(question, CANNOT_SAY)
     if not uncertain:
@@ -31,6 +33,15 @@ def answer(evidence: Evidence) -> Answer:
     headline += f"{counted(evidence.n_items, 'item')}."
     points = [f"Least certain: {_named(uncertain)}."]
     return Answer(question, headline, points=points, details=details)
+
+
+def _widest(cells: pd.DataFrame) -> str:
+    widest = cells.sort_values("width", ascending=False, kind="stable").drop_duplicates("item")
+    named = [
+        f"{quoted(cell.item)} ({cell.mean_low:,.4g} to {cell.mean_high:,.4g})"
+        for cell in widest.head(NAMED).itertuples()
+    ]
+    return f"The widest intervals are for {listed(named)}."
 
 
 def _divisive(evidence: Evidence, details: dict[str, Any]) -> Answer:
@@ -89,8 +100,7 @@ def _surest(evidence: Evidence, table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _least_certain(evidence: Evidence) -> tuple[int, list[dict[str, Any]]]:
     """How many, and the worst. An item's confidence is the mean over its annotations' cells."""
-    groups, truth = evidence.shown, evidence.state.truth
-    confidence = np.nan_to_num(truth.max(axis=2))
+    groups, confidence = evidence.shown, np.nan_to_num(evidence.state.confidence)
     if not evidence.state.pooled:
         size = evidence.data.cell_sizes[:, groups]
         confidence = (confidence[:, groups] * size).sum(axis=1) / size.sum(axis=1).clip(min=1)

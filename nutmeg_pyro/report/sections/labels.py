@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nutmeg_pyro.errors import counted
 from nutmeg_pyro.report import plots
@@ -25,7 +26,9 @@ def answer(evidence: Evidence) -> Answer:
     fit = _fit(evidence)
     # A fit that is in doubt has no confidence worth quoting.
     points = [*evidence.notices, *evidence.cautions, *evidence.flaws]
-    if tone != "bad":
+    if tone != "bad" and evidence.intervals is not None:
+        points.append(f"{fit} {_means(evidence.intervals)}")
+    elif tone != "bad":
         points.append(
             f"{fit} {_confidence(evidence, share, annotated[columns])} {_accuracy(evidence)}"
         )
@@ -64,6 +67,8 @@ def _headline(evidence: Evidence, settled: float) -> tuple[str, Tone]:
         return "With care: the annotators agree little more than by chance.", "care"
     if evidence.grouped and not pooled and not len(evidence.judged):
         return "With care: every subpopulation is too small to judge.", "care"
+    if evidence.intervals is not None:
+        return "Yes, as means: go by the interval of each.", "plain"
     if settled < MOST:
         return "With care: many of them are uncertain.", "care"
     if pooled and (evidence.differ or evidence.most_divided):
@@ -81,7 +86,7 @@ def _cells(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     sizes = evidence.data.cell_sizes
     sizes = sizes.sum(axis=1, keepdims=True) if evidence.state.pooled else sizes
     enough = sizes > (1 if evidence.counts_votes else 0)  # a lone vote is always unanimous
-    settled = (evidence.state.truth.max(axis=2) >= SURE - TIE) & enough
+    settled = (evidence.state.confidence >= SURE - TIE) & enough
     return settled.sum(axis=0), (sizes > 0).sum(axis=0)
 
 
@@ -109,6 +114,14 @@ def _confidence(evidence: Evidence, share: float, annotated: np.ndarray) -> str:
         verb = "is" if unseen == 1 else "are"
         found += f" Another {unseen:,} {verb} {fate}, since no member annotated the item."
     return found
+
+
+def _means(cells: pd.DataFrame) -> str:
+    lone = percent((cells["n_annotations"] == 1).mean())
+    return (
+        "The answers are scores, so each label comes with a mean and its 90% interval, which is "
+        f"typically {cells['width'].median():,.3g} points wide. {lone} rest on a single score."
+    )
 
 
 def _accuracy(evidence: Evidence) -> str:

@@ -85,7 +85,7 @@ def _estimates(evidence: Evidence) -> list[str]:
             f"The subpopulation ({evidence.group_name}) was chosen after these tests, as the "
             "attribute with the best support."
         )
-    if evidence.separate and not evidence.counts_votes:
+    if evidence.separate and not evidence.counts_votes and not evidence.state.has_scores:
         found.append(
             "Items were ranked by the posterior probability that two subpopulations' labels "
             f"differ, and called divisive at a false discovery rate of {estimates.fdr:g}."
@@ -112,9 +112,9 @@ def _gold_items(gold: np.ndarray) -> int:
 def _choices(evidence: Evidence) -> list[str]:
     """The settings that the model chose for itself, such as its scale."""
     summary, loss = evidence.summary, "leave_one_out_log_loss"
-    variants = summary.get("variants", [])
+    variants, several = summary.get("variants", []), len(evidence.data.labels) > 2
     if not variants:
-        return [f"The scale was {summary['scale']}."] if "scale" in summary else []
+        return [f"The scale was {summary['scale']}."] if "scale" in summary and several else []
     names = [name for name in variants[0] if name != loss]
     chosen = next(own for own in variants if all(own[name] == summary[name] for name in names))
     scores = [f"{'/'.join(str(own[n]) for n in names)} {own[loss]:.3f}" for own in variants]

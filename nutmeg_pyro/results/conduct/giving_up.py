@@ -7,6 +7,7 @@ from nutmeg_pyro.data.annotations import Annotations
 
 SHORTEST = 8  # answers
 STRAY = 20  # a different answer within the run costs it this many
+SORTED = 0.9  # the share of steps in one direction from which IDs count as sorted
 ABRUPT, FALSE_ALARM = 0.005, 5e-4  # the chance of such a run; times that of so little support
 
 
@@ -19,20 +20,44 @@ def final_runs(
     sorted so that everyone rightly ends on one label. `votes` counts labels by item, and `given`
     by annotator.
     """
-    n = len(data.annotators)
-    who = data.annotator.astype(np.min_scalar_type(n))  # small integers sort far faster
-    order = np.lexsort((who,) if data.time is None else (data.time, who))
+    n, (order, known) = len(data.annotators), order_of_work(data, given)
     size, label = np.bincount(data.annotator), data.label.astype(np.int16).take(order)
     last = label[(size.cumsum()[:, None] - np.arange(1, SHORTEST + 1)).clip(min=0)]
     repeated = np.sort(last, axis=1)[:, SHORTEST // 2]
-    suspects = ((last != repeated[:, None]).sum(axis=1) <= 1) & (size > SHORTEST)
-    # Rows that are sorted by label show no order of work.
-    by_label = np.count_nonzero(label[1:] != label[:-1]) < np.count_nonzero(given)
+    suspects = ((last != repeated[:, None]).sum(axis=1) <= 1) & (size > SHORTEST) & known
     lengths = np.zeros(n, int)
-    if suspects.any() and not by_label:
+    if suspects.any():
         rows = order[suspects.repeat(size)]
         lengths[suspects] = _lengths(data, votes, rows, size[suspects], repeated[suspects])
     return lengths, repeated
+
+
+def order_of_work(data: Annotations, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows, person by person and then as they were answered; and whose order is known.
+
+    Times give it, unless a person has only a few, such as one for each page of a survey.
+    """
+    who = data.annotator.astype(np.min_scalar_type(len(given)))  # small integers sort far faster
+    by_row = _rows_are_in_order(data, given)
+    if data.time is None:
+        return np.lexsort((who,)), np.full(len(given), by_row)
+    order = np.lexsort((data.time, who) if by_row else (data.item, data.time, who))
+    who, time = who[order], data.time[order]
+    later = (who[1:] == who[:-1]) & (time[1:] > time[:-1])
+    return order, by_row | (np.bincount(who[1:], later, len(given)) >= SHORTEST)
+
+
+def _rows_are_in_order(data: Annotations, given: np.ndarray) -> bool:
+    """Whether the file is evidently a log: each person's rows come together, in an order that no
+    sorting by item or by label explains. Rows that are shuffled, or grouped by item, are not."""
+    same = data.annotator[1:] == data.annotator[:-1]
+    changes_if_shuffled = 1 - ((given.sum(axis=1) / len(data)) ** 2).sum()
+    if not same.any() or 1 - same.mean() > changes_if_shuffled / 2:
+        return False
+    as_text = data.items.astype(str).argsort().argsort()
+    rising = [(np.diff(key)[same] > 0).mean() for key in (data.item, as_text[data.item])]
+    by_label = np.count_nonzero(np.diff(data.label)[same]) < np.count_nonzero(given)
+    return not by_label and all(1 - SORTED < share < SORTED for share in rising)
 
 
 def _lengths(

@@ -63,7 +63,8 @@ def labelled(frame: pd.DataFrame, coding: Coding, audit: Audit) -> tuple[pd.Data
             frame, options = check_all(frame, coding, audit)
             return frame, replace(coding, labels=options)
         people, judges = clean_labels(frame[~frame[JUDGE]], coding, audit), frame[frame[JUDGE]]
-        limits.check_distinct("label", pd.Index(people["label"].unique()), limits.MAX_LABELS)
+        if not pd.api.types.is_numeric_dtype(people["label"]):  # scores may take any number
+            limits.check_distinct("label", pd.Index(people["label"].unique()), limits.MAX_LABELS)
     except DataError as error:  # a notice often holds the cause, such as a column of comments
         raise DataError(" ".join([str(error), *audit.notices])) from None
     if judges.empty or people.empty:
@@ -96,7 +97,9 @@ def clean_labels(frame: pd.DataFrame, coding: Coding, audit: Audit) -> pd.DataFr
     frame = audit.drop(frame, frame["label"] == "", "blank label")
     room = limits.MAX_LABELS * 10 + len(renaming.exact) + len(non_answers)
     if binarize_at is None and len(distinct := pd.Index(frame["label"].unique())) > room:
-        limits.check_distinct("label", distinct, limits.MAX_LABELS)
+        words = distinct[[values.number(text) is None for text in distinct]]
+        if len(words) > room:  # free text, refused before the slow work on it
+            limits.check_distinct("label", distinct, limits.MAX_LABELS)
     frame = audit.drop(frame, values.is_among(frame["label"], non_answers), "non-answer")
     frame = frame.assign(label=values.each_distinct(frame["label"], renaming))
     renaming.note_unused(audit)

@@ -1,0 +1,170 @@
+"""Each cell's own shares, for a model that returns `CellShares`.
+
+The fit took each answer for a separate draw at its cell's severity. Answers that come from the
+same θ ~ Dirichlet(κ · mean) are more alike than that. With the annotators held as fitted:
+
+1. Summing θ out multiplies a cell's likelihood at each severity by a Dirichlet-multinomial over a
+   multinomial. κ is the mode of its posterior under that likelihood.
+2. The severities are read again with that factor.
+3. At each severity, θ's posterior is Dirichlet(κ · mean + the cell's honest votes).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+
+from nutmeg_pyro.inference.likelihood.blocks import BLOCK_ENTRIES, Batch
+from nutmeg_pyro.inference.likelihood.marginal import marginal_log_likelihood
+from nutmeg_pyro.inference.likelihood.problem import Problem
+from nutmeg_pyro.inference.posterior.beliefs import Beliefs
+from nutmeg_pyro.inference.posterior.reader import Reader
+from nutmeg_pyro.language.block import Level
+from nutmeg_pyro.language.shares import CONCENTRATION_SPREAD, USUAL_CONCENTRATION, CellShares
+
+ENOUGH = 50_000  # annotations, to learn one number from
+#: Votes update the typical answer at a cell's likeliest severities. The others hold next to no
+#: probability, unless the votes say little, and then there is little to update.
+LIKELIEST = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """The posterior of every cell's θ, given its severity. Cells are numbered item by item.
+
+    Args:
+        votes: Cells × labels. Each vote weighs its chance of being honest.
+        voices, squares: Cells × labels. The same, but each weighs its annotator's usual honesty,
+            or the square of that. These say how alike answers are, which weights that depend on
+            the answer would overstate.
+        spam: The share of those voices that are spam all the same.
+    """
+
+    prior: CellShares
+    votes: Tensor
+    voices: Tensor
+    squares: Tensor
+    spam: float
+    concentration: float = USUAL_CONCENTRATION
+
+    @classmethod
+    def of(cls, problem: Problem, beliefs: Beliefs, honest: np.ndarray) -> Self | None:
+        """None if the model has no `CellShares`. `honest` is each annotation's probability."""
+        centre = {name: draws.mean(0, keepdim=True) for name, draws in beliefs.draws.items()}
+        with torch.no_grad():
+            values = next(replace(beliefs, draws=centre).states())
+            prior = problem.execute(problem.columns[0], values).cell_shares
+        if not isinstance(prior, CellShares):
+            return None
+        data, who = problem.data, problem.data.annotator
+        usual = (np.bincount(who, honest) / np.bincount(who).clip(min=1))[who]
+        counts = (data.votes(False, weights) for weights in (honest, usual, usual**2))
+        votes, voices, squares = (torch.as_tensor(own).flatten(0, 1) for own in counts)
+        spam = max(1 - (usual**2).sum() / max(usual.sum(), 1e-9), 1e-4)
+        shares = cls(prior, votes, voices, squares, spam)
+        return replace(shares, concentration=shares._concentration(problem, beliefs))
+
+    def unseen(self) -> Self:
+        """The same cells, before any vote."""
+        none = torch.zeros_like(self.votes)
+        return replace(self, votes=none, voices=none, squares=none)
+
+    def with_spam(self, shares: Tensor) -> Tensor:
+        """From the shares of honest answers (… × labels) to those of the people who give them."""
+        return (1 - self.spam) * shares + self.spam / shares.shape[-1]
+
+    def likeness(self, problem: Problem, block: Batch) -> list[tuple[Level, Tensor]]:
+        """The factor of step 1, as an extra score of the block's cells."""
+        position, weight = block.cells.position, self.concentration
+        voices, squares = self.voices[position], self.squares[position]
+        cell, label = (voices**2 > 1.001 * squares).nonzero(as_tuple=True)  # a lone vote adds 0
+        group = position[cell] % problem.n_groups
+        means = self.with_spam(self.prior.means)[group, :, label].T
+        repeats = _log_rising(weight * means, voices[cell, label], squares[cell, label])
+        score = -_log_rising(torch.tensor(weight), voices.sum(1), squares.sum(1))
+        score = score.repeat(len(means), 1).index_add_(1, cell, repeats)
+        return [(Level.CELL, problem.program.along("severity", score))]
+
+    def mean(self, severity: Tensor) -> Tensor:
+        """E[θ] as cells × labels, from the posterior of each cell's severity."""
+        counts = self.concentration * _by_group(severity, self.prior.means) + self.votes
+        return counts / counts.sum(1, keepdim=True)
+
+    def typical(self, problem: Problem, cell: Tensor, severity: Tensor) -> Tensor:
+        """The truth's posterior at cells × some severities each: parts × those × labels."""
+        group, votes = cell[:, None] % problem.n_groups, self.votes[cell, None]
+        found = self.prior.typical(group, severity, votes, self.concentration)
+        return _or_gold(problem, cell[:, None], found)
+
+    def truth(self, problem: Problem, severity: Tensor) -> Tensor:
+        """The truth's posterior as cells × labels, from that of each cell's severity."""
+        before = self.prior.before_votes(self.concentration)
+        found, rest = torch.zeros_like(self.votes), severity.clone()
+        width = min(LIKELIEST, severity.shape[1])
+        size = BLOCK_ENTRIES[found.device.type] // (8 * width * len(before) * found.shape[1])
+        known = torch.as_tensor(problem.known[:-1].ravel()).nonzero()[:, 0]
+        for cell in known.split(max(size, 1)):
+            chance, likeliest = severity[cell].topk(width)
+            found[cell] = (chance[:, None] @ self.typical(problem, cell, likeliest).mean(0))[:, 0]
+            rest[cell[:, None], likeliest] = 0
+        found += _by_group(rest, before.mean(0))
+        return _or_gold(problem, torch.arange(len(found)), found / found.sum(1, keepdim=True))
+
+    def _concentration(self, problem: Problem, beliefs: Beliefs) -> float:
+        if (stride := len(problem.data) // ENOUGH) > 1:
+            chosen = np.append(problem.ranks[0] % stride == 0, False)
+            blocks = list(problem.lay_out(problem.known & chosen[:, None]))
+        else:
+            blocks = problem.blocks
+        read = Reader(problem, beliefs)
+        table = next(read.tables())
+        evidence = [read.observe(table, own, read.messages(own)).by_cell for own in blocks]
+
+        def log_likelihood(weight: float) -> float:
+            likeness = replace(self, concentration=weight).likeness
+            return sum(
+                marginal_log_likelihood(table.scores, block, own, likeness(problem, block)).item()
+                for block, own in zip(blocks, evidence, strict=True)
+            )
+
+        return likeliest_concentration(log_likelihood)
+
+
+def likeliest_concentration(log_likelihood: Callable[[float], float]) -> float:
+    """The posterior mode of a Dirichlet's log concentration, within three prior deviations."""
+
+    def concentration(z: float) -> float:
+        return USUAL_CONCENTRATION * math.exp(CONCENTRATION_SPREAD * z)
+
+    def loss(z: float) -> float:
+        return z**2 / 2 - log_likelihood(concentration(z))
+
+    return concentration(minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.03}).x)
+
+
+def _log_rising(prior: Tensor, total: Tensor, squares: Tensor) -> Tensor:
+    """log Π (1 + n / prior) over n = 0, 1, …, total - 1: how much likelier an urn that starts with
+    `prior` makes so many repeats. Weighted votes count as Kish's effective number of equal ones."""
+    weight = (squares + 1e-12) / (total + 1e-12)
+    start, count = prior / weight, total / weight
+    return weight * ((start + count).lgamma() - start.lgamma() - count * start.log())
+
+
+def _or_gold(problem: Problem, cell: Tensor, truth: Tensor) -> Tensor:
+    """`truth`, as cells × labels, but certain where there is a gold label."""
+    if problem.flat_gold is None:
+        return truth
+    known = problem.flat_gold[cell][..., None]
+    return torch.where(known < 0, truth, known == torch.arange(truth.shape[-1]))
+
+
+def _by_group(severity: Tensor, table: Tensor) -> Tensor:
+    """Cells × severities times subpopulations × severities × labels."""
+    return torch.einsum("igs,gsk->igk", severity.unflatten(0, (-1, len(table))), table).flatten(
+        0, 1
+    )

@@ -1,0 +1,60 @@
+"""Results of formats 1 to 3, which hold a posterior but not the tables that follow from it.
+
+Their tables are worked out by the models as those formats knew them. The other files here are
+those models, cut down to what a finished fit needs: priors only give a site its shape. No new fit
+uses them, and they use no live model. Change no formula in them.
+"""
+
+from typing import Any
+
+from nutmeg_pyro.language.model import Model
+from nutmeg_pyro.results.migrations import hierarchical, models
+
+RELEASED: dict[str, type[Model]] = {
+    "Nutmeg": models.Nutmeg,
+    "Mace": models.Mace,
+    "CoupledNutmeg": models.CoupledNutmeg,
+    "GradedNutmeg": models.GradedNutmeg,
+    "HierarchicalNutmeg": hierarchical.HierarchicalNutmeg,
+    **dict.fromkeys(["Bcc", "DawidSkene", "Lfc"], models.Bcc),
+}
+
+
+def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
+    """An earlier format's manifest, with the keys of the present one."""
+    if (version := manifest["format_version"]) > 3:
+        return manifest
+    if version == 1:  # every site was conjugate or none was, and only our models kept options
+        model = manifest["model"] or {"name": None, "options": {}}
+        conjugate = manifest["conjugate"] or {"binary": {}, "point": False}
+        modes = list(conjugate["binary"]) if conjugate["point"] else []
+        manifest = manifest | {
+            "model": model["name"],
+            "options": model["options"],
+            "conjugate": {"binary": conjugate["binary"], "modes": modes},
+        }
+    options = manifest["options"]
+    if version == 2 and "scale" in options:
+        options = options | {"format_2": True}
+    ratings = options.get("scale") == "ordered" or "levels" in options
+    typical_answer = "median" if ratings else None
+    return manifest | {"options": options, "typical_answer": typical_answer, "released": True}
+
+
+def as_released(model: Model) -> Model:
+    """`model`, but with the formulas of those formats wherever it has a built-in model's.
+
+    A user's subclass keeps its own methods, and inherits the rest from the released model.
+    """
+    own = type(model)
+    built_in = next(base for base in own.__mro__ if base.__module__.startswith("nutmeg_pyro."))
+    if (released := RELEASED.get(built_in.__name__)) is None:
+        return model
+    if own is not built_in:
+        bases = own, type(built_in.__name__, (released, built_in), {})
+        released = type(own.__name__, bases, {"__module__": own.__module__})
+    return object.__new__(released).with_options(vars(model))
+
+
+def is_released(model: Model | None) -> bool:
+    return isinstance(model, tuple(RELEASED.values()))
