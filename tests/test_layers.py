@@ -2,18 +2,16 @@
 
 import ast
 import graphlib
-import importlib
 import re
 
 import pytest
 
 import nutmeg_pyro as nm
-from nutmeg_pyro import moved
 from tests.support import ROOT
 
 PACKAGE = ROOT / "nutmeg_pyro"
 LAYERS = [
-    {"errors", "files", "moved", "parallel"},
+    {"errors", "files", "parallel"},
     {"data"},
     {"language"},
     {"models"},
@@ -71,7 +69,7 @@ def test_a_layer_knows_nothing_of(own, stranger):
 )
 def test_private_knowledge_stays_at_home(pattern, home):
     found = [path.as_posix() for path, source in SOURCES.items() if re.search(pattern, source)]
-    assert [path for path in found if not path.startswith(home)] == []
+    assert [path for path in found if not path.startswith((home, "results/migrations"))] == []
 
 
 def test_other_layers_use_only_the_engines_front_door():
@@ -116,8 +114,8 @@ def test_nothing_in_pyro_is_patched():
         assert not [own for own in patched if own.split(".")[0] in names], path
 
 
-@pytest.mark.parametrize("old", moved.MOVED)
-def test_a_moved_module_serves_its_successors_names(old):
-    module = importlib.import_module(f"nutmeg_pyro.{old}")
-    assert module.__all__ and all(hasattr(module, name) for name in module.__all__)
-    assert not hasattr(module, "absent")
+def test_migrations_and_live_models_know_nothing_of_each_other():
+    for path, source in SOURCES.items():
+        names = " ".join(imports(source))
+        assert "migrations" not in path.parts or "nutmeg_pyro.models" not in names, path
+        assert "migrations" not in names or "migrations" in path.parts or path.stem == "storage"

@@ -60,7 +60,7 @@ def launch(conf: Path) -> None:
             """commas, brackets or accents: 'key="value"'."""
         )
     except (DataError, HydraException, OmegaConfBaseException, OSError) as error:
-        lacking = re.search(r"Could not override '([\w.]+)'", str(error))
+        lacking = re.search(r"Could not override '([\w.@]+)'", str(error))
         if lacking:
             sys.exit(f"Error: {keys.unknown(conf, lacking[1], sys.argv[1:])}")
         sys.exit(one_line(error))

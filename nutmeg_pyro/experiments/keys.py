@@ -16,7 +16,12 @@ log = logging.getLogger("nutmeg_pyro")
 def unknown(conf: Path, key: str, arguments: Sequence[str]) -> str:
     """What to say of a key that Hydra could not override. It would advise a `+`."""
     typed = dict(argument.partition("=")[::2] for argument in arguments)
-    value, group = typed.get(key, ""), key.partition(".")[0]
+    value, group = typed.get(key, ""), key.removeprefix("prior@").partition(".")[0]
+    paper = typed.get("+experiment", "analyze") != "analyze"
+    chosen = typed.get("aggregator", "nutmeg" if paper else "hierarchical_nutmeg")
+    if (owners := _with_prior(conf, key)) and chosen not in owners:
+        needed = " or ".join(f"aggregator={name}" for name in owners)
+        return f"{key} needs {needed}; add that to the command."
     meant = _meant(conf, key, value)
     own = f" For an argument of your own model, write +{key}={value}." * (group == "aggregator")
     if meant == f"{key}={value}" and "." in key:
@@ -25,6 +30,13 @@ def unknown(conf: Path, key: str, arguments: Sequence[str]) -> str:
         return f"{key} needs {needed}; add that to the command.{own}"
     advice = f"Did you mean {meant}?" if meant else "--cfg job lists the options."
     return f"There is no option {key}. {advice}{own}"
+
+
+def _with_prior(conf: Path, key: str) -> list[str]:
+    """The aggregators that have the prior which `key` changes, with the paper's first."""
+    prior = re.match(r"(?:prior@)?aggregator\.(\w+_prior)\b", key)
+    paths = sorted(conf.glob("aggregator/*.yaml"), key=lambda path: path.stem != "nutmeg")
+    return [path.stem for path in paths if prior and f"@{prior[1]}:" in path.read_text()]
 
 
 def check_added(conf: Path, cfg: DictConfig, overrides: Sequence[str]) -> None:

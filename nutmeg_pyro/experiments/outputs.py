@@ -11,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from nutmeg_pyro import files
 from nutmeg_pyro.data.judges import is_judge
 from nutmeg_pyro.data.reading.sources import expand
+from nutmeg_pyro.data.scores import MOST_RATINGS
 from nutmeg_pyro.errors import counted, examples
 from nutmeg_pyro.experiments.building import plain
 
@@ -58,17 +59,13 @@ def announce(frame: pd.DataFrame) -> None:
     if not read:
         return
     judged = is_judge(frame)
-    people, labels = frame[~judged], frame["label"].value_counts().loc[lambda count: count > 0]
-    tally = [
-        f"{examples([label])} ({count:,})" for label, count in labels.head(MOST_LABELS).items()
-    ]
-    more = f", and {len(labels) - MOST_LABELS:,} more" * (len(labels) > MOST_LABELS)
+    people = frame[~judged]
     items, annotators = (examples(ids.unique(), 3) for ids in (frame["item"], people["annotator"]))
     lines = {
         "Items": f"{_origin(read, 'item')}: {items}",
         "Annotators": f"{_origin(read, 'annotator')}: {annotators}",
         "Judges": examples(frame["annotator"][judged].unique(), 8),
-        "Labels": f"{_origin(read, 'label')}: {', '.join(tally)}{more}",
+        "Labels": f"{_origin(read, 'label')}: {_tally(frame['label'])}",
         "Groups": examples(people["subpopulation"].unique(), 8) if "subpopulation" in frame else "",
         "Left out": ", ".join(f"{reason}: {count:,}" for reason, count in read["left_out"].items()),
         "Not used": read["unused"] and f"though like answers: {examples(read['unused'], 10)}",
@@ -76,6 +73,15 @@ def announce(frame: pd.DataFrame) -> None:
     print(
         *(f"  {name:<12}{line}" for name, line in lines.items() if line), *read["notices"], sep="\n"
     )
+
+
+def _tally(answers: pd.Series) -> str:
+    counts = answers.value_counts().loc[lambda count: count > 0]
+    if pd.api.types.is_numeric_dtype(answers) and len(counts) > MOST_RATINGS:
+        return f"{len(counts):,} different numbers, from {answers.min():g} to {answers.max():g}"
+    listed = [f"{examples([label])} ({n:,})" for label, n in counts.head(MOST_LABELS).items()]
+    more = f", and {len(counts) - MOST_LABELS:,} more" * (len(counts) > MOST_LABELS)
+    return ", ".join(listed) + more
 
 
 def _origin(read: Mapping[str, Any], role: str) -> str:

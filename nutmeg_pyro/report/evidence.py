@@ -255,7 +255,7 @@ class Evidence:
 
     @cached_property
     def intervals(self) -> pd.DataFrame | None:
-        """On a slider, where no label is sure: the annotated cells, with each interval's `width`."""
+        """On a slider, where no label is sure: the annotated cells, with their `width`."""
         if not self.state.has_scores or "mean" not in (cells := self.result.labels):
             return None
         cells = cells[cells["n_annotations"] > 0]

@@ -1,10 +1,11 @@
 """How a cell's answers, and an annotator's, depart from those of their points on a model's grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import special
+import pandas as pd
+from scipy import sparse, special
 
 from nutmeg_pyro.data.annotations import Annotations
 from nutmeg_pyro.inference import likeliest_concentration
@@ -43,9 +44,7 @@ class Departures:
             return repeats.sum() - (special.gammaln(weight + size) - special.gammaln(weight)).sum()
 
         weight = likeliest_concentration(log_likelihood)
-        return type(self)(
-            self.cells, self.concentration, (weight + given / expected) / (weight + size)
-        )
+        return replace(self, habits=(weight + given / expected) / (weight + size))
 
     def applied(
         self, data: Annotations, item: np.ndarray, annotator: np.ndarray, answers: np.ndarray
@@ -57,13 +56,10 @@ class Departures:
         return answers / answers.sum(1, keepdims=True)
 
     def drawn(self, data: Annotations, answers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """`answers`, as annotations × labels, with a fresh departure for each cell. Unnormalised."""
-        cell = np.unique(data.item * self.cells.shape[1] + data.subpopulation, return_inverse=True)[
-            1
-        ]
+        """Weights for `answers`, as annotations × labels, with a fresh departure for each cell."""
         answers = answers * (1 if self.habits is None else self.habits[data.annotator])
         answers = answers / answers.sum(1, keepdims=True)
-        total = np.zeros((cell.max() + 1, answers.shape[1]))
-        np.add.at(total, cell, answers)
+        cell = pd.factorize(data.item * len(data.subpopulations) + data.subpopulation)[0]
+        total = sparse.csr_array((np.ones(len(cell)), (cell, np.arange(len(cell))))) @ answers
         counts = (self.concentration * total / total.sum(1, keepdims=True)).clip(min=SMALLEST)
         return answers * (rng.gamma(counts) / counts)[cell]

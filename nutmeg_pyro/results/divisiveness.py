@@ -33,12 +33,18 @@ class Differences(NamedTuple):
 
     @classmethod
     def of(cls, state: FittedState, first: int, others: np.ndarray) -> "Differences":
-        seen, extra, prior = state.data.cell_sizes > 0, state.agreement.extra, state.agreement.prior
+        seen, prior = state.data.cell_sizes > 0, state.agreement.prior
         item, pair = np.nonzero(seen[:, [first]] & seen[:, others])
-        same = (state.truth[item, first] * state.truth[item, others[pair]]).sum(1)
-        chance = (1 - same - extra[item % len(extra), first, others[pair]]).clip(0, 1)
+        own, theirs = state.truth[item, first], state.truth[item, others[pair]]
+        extra = state.agreement.extra[:, first, others]
+        if len(extra) == len(seen):
+            extra = extra[item, pair]
+        else:  # just a mean. A covariance belongs to the items on which both truths are in doubt
+            doubt = np.sqrt(((1 - (own**2).sum(1)) * (1 - (theirs**2).sum(1))).clip(min=EDGE**2))
+            extra = len(seen) * extra[0, pair] * doubt / np.bincount(pair, doubt)[pair]
+        chance = (1 - (own * theirs).sum(1) - extra).clip(0, 1)
         if prior is None:  # a count of votes assumes nothing
-            total, count = (np.bincount(pair, own, len(others)) for own in (chance, None))
+            total, count = (np.bincount(pair, each, len(others)) for each in (chance, None))
             return cls(item, pair, chance, total / count.clip(min=1))
         return cls(item, pair, chance, 1 - prior[first, others])
 

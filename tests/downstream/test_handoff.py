@@ -4,7 +4,8 @@ import pytest
 
 import nutmeg_pyro as nm
 from nutmeg_pyro.downstream import to_dataset
-from tests.support import table
+from nutmeg_pyro.downstream.examples import soft_labels
+from tests.support import probabilities, table
 
 ROWS = [(0, "a", "x", "rude"), (0, "b", "x", "rude"), (0, "c", "x", "fine"), (0, "d", "y", "fine")]
 FRAME = table([*ROWS, (1, "a", "x", "fine")]).assign(
@@ -43,6 +44,17 @@ def test_soft_labels_are_shares_where_the_model_has_them(soft, prefix):
     expected = result.labels.query("not imputed")[[f"{prefix}_fine", f"{prefix}_rude"]]
     found = to_dataset(result, FRAME, soft).to_dict()["soft_label"]
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", ["ordered", "unordered"])
+def test_a_hard_label_is_the_results_and_for_classes_the_top_of_the_soft_one(scale):
+    frame = nm.simulate(n_items=200, n_labels=4, individual_variation=0.35, texts=True).annotations
+    result = nm.fit(nm.HierarchicalNutmeg(scale), frame)
+    cells, found = result.labels.query("not imputed"), to_dataset(result, frame).to_dict()
+    assert (cells["label"] != probabilities(cells).argmax(1)).any()  # or this would be easy
+    assert found["label"] == cells["label"].tolist()
+    assert soft_labels(cells, pd.RangeIndex(4), "hard").argmax(1).tolist() == found["label"]
+    assert scale == "ordered" or np.argmax(found["soft_label"], 1).tolist() == found["label"]
 
 
 @pytest.mark.parametrize(

@@ -22,18 +22,29 @@ def labels(changed=0, doubtful=0):
     ],
 )
 def test_labels_must_hold_and_the_objective_be_flat(now, gain, settled):
-    rule = SettledLabels(n_annotations=5000)
-    assert not rule.met(labels(), -200.0, 32, near=False)
-    assert not rule.met(labels(), -100.0, rule.due, near=False)
-    assert rule.met(now, -100.0 + 10 * gain, rule.due, near=False) is settled
+    rule, objectives = SettledLabels(n_annotations=5000), [-200.0] * 32
+    assert not rule.met(labels(), objectives, near=False)
+    assert not look(rule, objectives, 12.5, labels())
+    assert look(rule, objectives, gain, now) is settled
+
+
+def look(rule, objectives, gain, truth):
+    """After steps that each gain so much, up to the rule's next look."""
+    while len(objectives) < rule.due:
+        objectives.append(objectives[-1] + gain)
+    return rule.met(truth, objectives, near=False)
 
 
 def test_the_turn_from_a_falling_objective_to_a_rising_one_is_not_the_end():
-    rule, objective, step, looks = SettledLabels(n_annotations=5000), -100.0, 0, []
-    for gain in (0, -9, -0.05, 0.03, 0.08, 0.5, 0.05):
-        objective, step = objective + gain * (rule.due - step), rule.due
-        looks.append(rule.met(labels(), objective, step, near=False))
-    assert looks == [False] * 6 + [True]
+    rule, objectives = SettledLabels(n_annotations=5000), [-100.0]
+    gains = (0, -9, -0.05, 0.03, 0.08, 0.5, 0.05)
+    assert [look(rule, objectives, gain, labels()) for gain in gains] == [False] * 6 + [True]
+
+
+def test_an_objective_that_swings_back_to_where_it_was_is_not_flat():
+    rule, objectives = SettledLabels(n_annotations=5000), [-100.0]
+    assert not any(look(rule, objectives, 10, labels()) for _ in range(4))
+    assert not rule.met(labels(), [*objectives, objectives[-1] - 4, objectives[-1]], near=False)
 
 
 def test_small_steps_must_come_in_a_row():

@@ -17,7 +17,7 @@ from nutmeg_pyro.inference import CPU, Beliefs, Problem, answers, isolated, marg
 from nutmeg_pyro.inference.likelihood.marginal import marginal_log_likelihood
 from nutmeg_pyro.inference.likelihood.scores import Scores
 from nutmeg_pyro.inference.likelihood.table import AnswerTable
-from nutmeg_pyro.results.divisiveness import divisiveness_table
+from nutmeg_pyro.results.divisiveness import Differences
 from nutmeg_pyro.results.state import FittedState
 from tests.support import CONJUGATE, table
 
@@ -110,13 +110,11 @@ def test_likelihood_posteriors_and_predictions(model):
     np.testing.assert_allclose(truth[modelled], wanted[modelled], atol=1e-6)
     if model in (nm.CoupledNutmeg, nm.GradedNutmeg):
         state = FittedState(instance, data, truth, None, beliefs, 0, CPU)
-        extra = state.extra_agreement(True)
-        same = (truth[:, 0] * truth[:, 1]).sum(1) + extra[:, 0, 1]
-        np.testing.assert_allclose(same, [e[3] for e in expected], atol=1e-6)
-        (rate,) = divisiveness_table(state, True, lambda _: (truth, extra))["rate"]
-        assert rate == pytest.approx(1 - np.mean([e[3] for e in expected]), abs=1e-6)
-        before = brute_force(model, v, {})[3]
-        assert state.prior_agreement()[0, 1] == pytest.approx(before, abs=1e-6)
+        found_apart = Differences.of(state, 0, np.array([1]))
+        assert found_apart.item.tolist() == [0, 1, 3]  # those that both groups annotated
+        same = np.array([e[3] for e in expected])[found_apart.item]
+        np.testing.assert_allclose(found_apart.chance, 1 - same, atol=1e-6)
+        assert found_apart.assumed == pytest.approx(1 - brute_force(model, v, {})[3], abs=1e-6)
     if not issubclass(model, nm.Bcc):
         wanted = np.concatenate([e[2] for e in expected])
         np.testing.assert_allclose(found["honest"][:, 1], wanted, atol=1e-9)

@@ -21,13 +21,15 @@ def test_tables_predictions_and_round_trip(model, small, tmp_path):
     result = nm.fit(model(), frame)
     labels, people = result.labels, result.annotators
     assert result.converged
-    assert list(labels)[:10] == [
+    assert [name for name in labels if not name.startswith("mean")][:10] == [
         *("item", "subpopulation", "label", "confidence", "n_annotations", "imputed", "tied"),
         *("p_0", "p_1", "p_2"),
     ]
     assert len(labels) == 120
     np.testing.assert_allclose(probabilities(labels).sum(1), 1)
-    np.testing.assert_allclose(probabilities(labels).max(1), labels["confidence"])
+    own = probabilities(labels)[np.arange(120), labels["label"]]
+    np.testing.assert_allclose(own, labels["confidence"])
+    assert "share_0" in labels or (own == probabilities(labels).max(1)).all()
     truth = small.truth.assign(item=lambda f: "i" + f["item"].astype(str))
     assert accuracy(result, truth[truth["subpopulation"] == "majority"]) > 0.8
     assert list(people)[:6] == [

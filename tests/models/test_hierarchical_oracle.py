@@ -7,8 +7,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.optimize import brentq
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from scipy.stats import logistic
 
 import nutmeg_pyro as nm
@@ -28,7 +27,7 @@ def mean(result, name):
 
 
 def ratings(result):
-    """Honest answers as leans × manners × clarities × levels × labels, the moves, and the edges."""
+    """Honest answers as leans × manners × clarities × levels × labels, and the moves."""
     (_, top), (down, up) = mean(result, "cutpoints"), mean(result, "reach")
     edges = np.array([-down, -down * 2 / 3, -down / 3, 0, top / 3, top * 2 / 3, top])
     edges = np.r_[edges, top + up * np.arange(1, 4) / 3]
@@ -50,7 +49,7 @@ def ratings(result):
     for (n, end), c, v in product(enumerate(ends), range(2), range(9)):
         for to in end(v):
             moves[n, c, v, c, to] += 1 / len(end(v))
-    return answers, moves, (edges, leans)
+    return answers, moves
 
 
 def classes(result):
@@ -64,31 +63,17 @@ def classes(result):
     for c, v, to in product(range(2), range(K), range(K)):
         moves[0, c, v, c, v] = moves[1, c, v, 1 - c, v] = moves[3 + to, c, v, c, to] = 1
         moves[2, c, v, c, to] = (to != v) / (K - 1)
-    return answers, moves, None
+    return answers, moves
 
 
 def profiles(result, answers):
-    """Each one's prior, competence, lean, honest answers and spam."""
+    """Each one's prior, competence, honest answers and spam."""
     kinds, leans, manners = (mean(result, name) for name in ("kinds", "leans", "manners"))
     answers, even = answers.reshape(*answers.shape[:2], -1, K), np.full(K, 1 / K)
     for (n, grade), a, m in product(enumerate([1, 0.9, 0.7, 0.4]), *map(range, answers.shape[:2])):
-        yield kinds[n] * leans[a] * manners[m], grade, a, answers[a, m], even
+        yield kinds[n] * leans[a] * manners[m], grade, answers[a, m], even
     for n, spam in enumerate([even, *np.eye(K)]):
-        yield kinds[4 + n], 0, 0, answers[0, 0], spam
-
-
-def medians(shares, edges, error):
-    """Severities × labels: where, in each quarter of a level, half the answers lie either side."""
-    levels, found = (edges[1:] + edges[:-1]) / 2, np.zeros((2, 9, K))
-    for c, own in enumerate(shares.reshape(2, 9, K)):
-        logits = [np.log(own[:, k:].sum(1) / own[:, :k].sum(1)) for k in (1, 2)]
-        cuts = [brentq(lambda x, y=y: np.interp(x, levels, y), *levels[[0, -1]]) for y in logits]
-        for v, part in product(range(9), range(4)):
-            width = (edges[v + 1] - edges[v]) / 4
-            blur = np.sqrt(width**2 / 12 + error**2) / logistic.std()
-            above = expit((edges[v] + width * (part + 0.5) - np.array(cuts)) / blur)
-            found[c, v] += -np.diff([1, *above, 0]) / 4
-    return found.reshape(-1, K)
+        yield kinds[4 + n], 0, answers[0, 0], spam
 
 
 @pytest.mark.filterwarnings("ignore::nutmeg_pyro.ConvergenceWarning")
@@ -96,12 +81,12 @@ def medians(shares, edges, error):
 def test_a_tree_is_exact(name, scale):
     priors = dict.fromkeys(["move_prior", "kind_prior", "lean_prior"], nm.SymmetricDirichlet(1.5))
     result = nm.fit(AtTheMode(name, **priors), table(ROWS), tolerance=1e-9, max_steps=70)
-    answers, moves, grid = scale(result)
+    answers, moves = scale(result)
     consensus = np.outer(mean(result, "clarities"), mean(result, "prevalence")).ravel()
     moves = moves.reshape(len(moves), len(consensus), -1)
     first, second = np.tensordot(mean(result, "moves").reshape(2, -1), moves, 1)
     both = np.einsum("c,cu,cv->uv", consensus, first, second)
-    prior, grade, lean, honest, spam = map(np.array, zip(*profiles(result, answers), strict=True))
+    prior, grade, honest, spam = map(np.array, zip(*profiles(result, answers), strict=True))
     says = grade[:, None, None] * honest + (1 - grade[:, None, None]) * spam[:, None]
 
     # Each annotator's own item, and then every profile × profile × severity × severity of item 0.
@@ -119,12 +104,10 @@ def test_a_tree_is_exact(name, scale):
     voices = np.array(people) * grade
     padded = voices + 1e-3 * voices.sum(0) / voices.sum()
     shares = np.tensordot(padded / padded.sum(1, keepdims=True), honest, 1)
-    close(probabilities(result.labels, "share_")[:2], np.einsum("gv,gvk->gk", severity, shares))
-    if grid is None:
-        typical = softmax(10 * np.log(shares), -1)
-    else:
-        variance = np.cov(grid[1][lean], aweights=voices.sum(0), ddof=0)
-        errors = np.sqrt(variance / np.maximum(voices.sum(1) - 1, 1))
-        typical = [medians(own, grid[0], error) for own, error in zip(shares, errors, strict=True)]
-    typical = (np.array(typical) + 1e-4 / K) / (1 + 1e-4)
-    close(probabilities(result.labels)[:2], np.einsum("gv,gvk->gk", severity, typical))
+    # Each of item 0's cells has one vote, which adds its chance of being honest to the Dirichlet.
+    weight, votes = result.summary["concentration"], np.zeros((2, K))
+    sincere = grade[:, None, None] * honest / says.clip(1e-300)
+    votes[0, 0] = np.einsum("pquv,pu->", joint, sincere[..., 0])
+    votes[1, 2] = np.einsum("pquv,qv->", joint, sincere[..., 2])
+    counts = weight * np.einsum("gv,gvk->gk", severity, shares) + votes
+    close(probabilities(result.labels, "share_")[:2], counts / counts.sum(1, keepdims=True))

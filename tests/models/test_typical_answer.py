@@ -9,9 +9,6 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import nutmeg_pyro as nm
-from nutmeg_pyro.data.annotations import encode
-from nutmeg_pyro.models.scales import fall_near_each_other
-from nutmeg_pyro.results.tables import labels_table, vote_ranges
 from tests.support import CASES, crowd, probabilities, table
 
 
@@ -52,7 +49,7 @@ def test_a_sure_label_is_the_typical_answer_whatever_the_crowds_tilt(seed, k, ti
 
     sure = labels["confidence"] > 0.9
     assert sure.mean() > 0.2
-    assert (labels["label"] == typical(probabilities(labels, "share_")))[sure].all()
+    assert (labels["label"] == typical(probabilities(labels, "share_"))).all()
     assert (labels["label"] == typical(shares))[sure].mean() > 0.9
 
 
@@ -81,24 +78,6 @@ def test_one_mistaken_gold_label_moves_no_other(scale, per_item):
     gold = pd.DataFrame({"item": [0], "label": [4]})
     alone, misled = (fit(rows, scale, gold=own).labels["label"] for own in (None, gold))
     assert misled[0] == 4 and (alone != misled)[1:].mean() < 0.04
-
-
-def test_a_rating_leaves_its_own_votes_only_on_strong_evidence():
-    rng = np.random.default_rng(0)
-    item, who = crowd(300, 24, 8, rng)
-    felt = rng.normal(size=300)[item] + rng.normal(0, 0.9, len(item))
-    result = fit([item, who, who < 6, np.digitize(felt, [-1.2, -0.4, 0.4, 1.2])], "ordered")
-    votes = result.annotations.groupby(["item", "subpopulation"])["label"].agg(
-        ["min", "max", "size"]
-    )
-    cells = result.labels.merge(votes.query("size > 1").reset_index())
-    p, rating = probabilities(cells), np.arange(5)
-    beyond = (p * ((rating < cells[["min"]].values) | (rating > cells[["max"]].values))).sum(1)
-    outside = ~cells["label"].between(cells["min"], cells["max"])
-    held = cells["label"] != p.argmax(1)
-    assert (beyond[outside] >= 0.9).all() and held.any()
-    assert ((cells["label"] == cells["min"]) | (cells["label"] == cells["max"]))[held].all()
-    np.testing.assert_allclose(cells["confidence"], p[np.arange(len(p)), cells["label"]])
 
 
 def test_a_rare_middle_rating_survives_where_it_is_unanimous():
@@ -139,56 +118,9 @@ def test_a_group_that_mirrors_the_rest_is_foretold_from_them():
     assert len(unseen) > 20 and (unseen["label"] == 4 - truth[unseen["item"]]).mean() > 0.9
 
 
-def slider(rng, n_items=400):
-    item, who = crowd(n_items, 40, 5, rng)
-    level = rng.uniform(5, 95, n_items)
-    felt = level[item] + rng.normal(0, 4, 40)[who] + rng.normal(0, 9, len(item))
-    return [item, who, 0 * who, felt.round().clip(0, 100).astype(int)], level
-
-
-def test_a_slider_is_ordered_and_beats_the_median():
-    rows, level = slider(np.random.default_rng(0))
-    result = fit(rows, max_steps=80)
-    assert result.converged
-    assert result.summary["scale"] == "ordered" and "variants" not in result.summary
-    median = np.median(rows[3].reshape(-1, 5), 1)
-    assert np.abs(result.labels["label"] - level).mean() < np.abs(median - level).mean()
-    assert result.labels["confidence"].max() < 0.9
-
-
 def test_ratings_of_clear_and_contested_items_are_ordered():
     rng = np.random.default_rng(0)
     item, who = crowd(400, 30, 5, rng)
     noise = np.where(rng.random(400) < 0.4, 1.6, 0.25)[item]
     label = rng.normal(rng.uniform(0, 6, 400)[item], noise).round().clip(0, 6).astype(int)
     assert fit([item, who, 0 * who, label]).summary["scale"] == "ordered"
-
-
-def test_a_long_scale_is_told_from_numbered_classes():
-    rng = np.random.default_rng(0)
-    (item, who, group, label), _ = slider(rng)
-    kinds = {
-        True: [label, 10 * (label / 10).round(), (2 * label - 100).clip(0)],  # heaped; mostly zero
-        False: [slipped(rng.integers(50, size=400)[item], 50, rate, rng) for rate in (0, 0.1, 0.6)],
-    }
-    for near, labels in kinds.items():
-        for own in labels:
-            assert fall_near_each_other(encode(table(np.stack([item, who, group, own], 1)))) == near
-
-
-def test_too_fine_a_slider_is_refused():
-    (item, who, group, label), _ = slider(np.random.default_rng(0))
-    with pytest.raises(nm.DataError, match="Round a slider"):
-        fit([item, who, group, 4 * label + who % 4])
-
-
-def test_strong_evidence_and_spam_free_a_rating_from_its_votes():
-    rows = [(item, who, "all", 3 + who) for item in range(3) for who in range(2)]
-    data = encode(table(rows)).in_order(range(5))
-    truth = np.array([[0, 0.6, 0.25, 0.15, 0], [0, 0.7, 0.25, 0.05, 0], [0, 0.6, 0.25, 0.15, 0]])
-    bounds = vote_ranges(data, p_spam=np.array([0, 0, 0, 0, 0, 0.9]))
-    assert labels_table(data, truth[:, None], None, None, True, bounds)["label"].tolist() == [
-        3,
-        1,
-        1,
-    ]

@@ -47,7 +47,9 @@ def config_keys():
             group = path.parent.name
             key = {"experiment": "+experiment", "prior": "prior@aggregator.spam_prior"}
             choice = f"{key.get(group, group)}={path.stem}"
-            found[choice] = sorted(keys(OmegaConf.to_container(compose("config", [choice]))))
+            # The changelog's step for a command that relied on Nutmeg being the default.
+            step = ["aggregator=nutmeg"] * (group != "aggregator" and path.stem != "analyze")
+            found[choice] = sorted(keys(OmegaConf.to_container(compose("config", [*step, choice]))))
     return found
 
 

@@ -59,8 +59,9 @@ def test_it_says_which_group_is_stricter_and_by_how_much(found, study):
     assert after.endswith("stricter.")
     pair = found.evidence.result.divisiveness.iloc[-1]
     assert (
-        "{rate:.0%} of items (90% interval {rate_low:.0%} to {rate_high:.0%}), against "
-        "{rate_by_chance:.0%}".format(**pair)
+        "{rate:.0%} of items (90% interval {rate_low:.0%} to {rate_high:.0%}), against <1%".format(
+            **pair
+        )
     ) in groups.points[2]
 
 

@@ -43,7 +43,7 @@ def test_few_real_people_are_accused(real):
     given = {name: verdicts(frame) for name, frame in real_sets(real)}
     assert given["duck"].pop("1737") == v.REVERSED  # who matches gold on 32% of two-way items
     accused = {name: own.isin(v.FAULTS).mean() for name, own in given.items()}
-    assert len(accused) == 14 and {name: n for name, n in accused.items() if n > 0.02} == {}
+    assert len(accused) == 15 and {name: n for name, n in accused.items() if n > 0.02} == {}
 
 
 def test_copiers_are_named_and_counting_them_once_mends_the_labels(rng):
@@ -89,6 +89,27 @@ def test_a_time_column_gives_the_order_and_labels_do_not_depend_on_it(dates, rng
 @pytest.mark.parametrize("by", [["label"], ["truth"], ["annotator", "label"]])
 def test_a_sorted_file_shows_nobody_giving_up(by, rng):
     assert v.GAVE_UP not in set(verdicts(study(rng, noise=0.08).sort_values(by, kind="stable")))
+
+
+@pytest.mark.parametrize("ids", [int, str])
+def test_without_times_only_a_log_of_each_persons_work_gives_the_order(ids, rng):
+    log = study(rng).sample(frac=1, random_state=0).sort_values("annotator", kind="stable")
+    log, who = with_quitters(log.astype({"item": ids}), rng)
+    given = verdicts(log.drop(columns="time"))
+    assert set(given.index[given == v.GAVE_UP]) == set(who)
+    for by in (["item"], ["annotator", "item"]):
+        # Here the last rows of three people do repeat one answer, but a sorting put them there.
+        frame, _ = with_quitters(study(rng).astype({"item": ids}).sort_values(by), rng)
+        assert v.GAVE_UP not in set(verdicts(frame.drop(columns="time")))
+        assert v.GAVE_UP not in set(verdicts(frame.assign(time=frame["annotator"])))
+
+
+def test_shuffling_the_rows_changes_no_verdict():
+    frame = nm.simulate().annotations
+    given = verdicts(frame, nm.Nutmeg())
+    assert v.GAVE_UP not in set(given)
+    for seed in range(3):
+        assert verdicts(frame.sample(frac=1, random_state=seed), nm.Nutmeg()).equals(given)
 
 
 def test_the_report_says_what_each_did(rng):

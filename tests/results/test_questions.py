@@ -43,7 +43,30 @@ def test_about_the_stated_share_of_divisive_items_is_false(model):
 
 def test_a_model_that_believes_any_grouping_still_calls_few_items_where_none_differ():
     result = fit(nm.Nutmeg(), nm.simulate(divisiveness=0).annotations)
-    assert result.divisiveness["rate"].item() > 0.1 and len(result.divisive_items()) <= 2
+    assert len(result.divisive_items()) <= 2
+
+
+@pytest.mark.parametrize("model", [nm.Nutmeg, nm.CoupledNutmeg, nm.HierarchicalNutmeg])
+@pytest.mark.parametrize("divisiveness", [0, 0.2])
+def test_a_rate_lies_inside_its_interval_and_noise_does_not_inflate_it(model, divisiveness):
+    study = nm.simulate(divisiveness=divisiveness)
+    shared = study.annotations.groupby("item")["subpopulation"].nunique() > 1
+    true = (study.truth.groupby("item")["label"].nunique() > 1)[shared].mean()
+    (pair,) = fit(model(), study.annotations).divisiveness.itertuples()
+    assert pair.rate_low < pair.rate < pair.rate_high
+    assert pair.rate == pytest.approx(true, abs=0.04) and pair.rate_by_chance < 0.04
+
+
+def test_groups_that_share_no_item_have_no_rate():
+    frame = table([(item, who, item % 2, who % 2) for item in range(8) for who in (item, item + 8)])
+    assert fit(nm.CoupledNutmeg(), frame).divisiveness["rate"].isna().tolist() == [True]
+
+
+def test_a_sample_of_covariances_calls_no_items_where_none_differ(monkeypatch):
+    frame = nm.simulate(n_items=600, n_labels=6, divisiveness=0, spam_rate=0.3).annotations
+    monkeypatch.setattr("nutmeg_pyro.inference.posterior.sites.MOST_JOINT_ENTRIES", 40_000)
+    result = fit(nm.HierarchicalNutmeg("unordered"), frame)
+    assert len(result.state.agreement.extra) == 1 and result.divisive_items(0.3).empty
 
 
 def test_a_steady_lean_explains_its_own_items_and_not_those_that_go_against_it(leaning):

@@ -61,8 +61,9 @@ class Shares:
             prior = problem.execute(problem.columns[0], values).cell_shares
         if not isinstance(prior, CellShares):
             return None
-        data, who = problem.data, problem.data.annotator
-        usual = (np.bincount(who, honest) / np.bincount(who).clip(min=1))[who]
+        data = problem.data
+        common, honest, usual = _beyond_the_crowds_slips(data.annotator, honest)
+        prior = replace(prior, means=common * prior.means + (1 - common) / len(data.labels))
         counts = (data.votes(False, weights) for weights in (honest, usual, usual**2))
         votes, voices, squares = (torch.as_tensor(own).flatten(0, 1) for own in counts)
         spam = max(1 - (usual**2).sum() / max(usual.sum(), 1e-9), 1e-4)
@@ -145,6 +146,24 @@ def likeliest_concentration(log_likelihood: Callable[[float], float]) -> float:
         return z**2 / 2 - log_likelihood(concentration(z))
 
     return concentration(minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.03}).x)
+
+
+def _beyond_the_crowds_slips(
+    annotator: np.ndarray, honest: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Slips that everyone makes cannot be told from their view, and a fit may put them down to
+    either. So only spam beyond the median voice's is taken out of the shares.
+
+    Returns:
+        That voice's honesty. Then for each annotation, on a scale where that is 1: its chance of
+        being honest, and its annotator's usual chance.
+    """
+    usual = np.bincount(annotator, honest) / np.bincount(annotator).clip(min=1)
+    usual = usual[annotator].clip(1e-9, 1 - 1e-9)
+    ranked = np.sort(usual)
+    common = float(ranked[ranked.cumsum().searchsorted(ranked.sum() / 2)])
+    relative = (usual / common).clip(max=1)
+    return common, 1 - (1 - honest) * (1 - relative) / (1 - usual), relative
 
 
 def _log_rising(prior: Tensor, total: Tensor, squares: Tensor) -> Tensor:

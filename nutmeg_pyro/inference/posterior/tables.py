@@ -48,7 +48,7 @@ class Tables:
         """`fallback` is as for `answers`."""
         problem, cells = compressed(problem), np.ones_like(problem.known)
         draws = [values.predictive() for values in beliefs.states()]
-        (state,) = problem.program.state
+        (state,) = problem.program.state or ["truth"]  # with one label, nothing varies
         shape = len(draws), cells.size, problem.program.count([state])
         posterior = torch.zeros(shape, dtype=problem.precision)
         for block, found in states(problem, beliefs, cells, fallback):

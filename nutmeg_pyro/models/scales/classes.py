@@ -24,6 +24,9 @@ TYPICAL_ACCURACY = (0.85, 0.6)
 TILT = 1.5  # logits
 #: The tilts that can be told apart, by the most classes. Among many, a tilt hardly shows.
 TILT_SIZES = {10: (1, -1), 20: (1,), math.inf: ()}
+#: With more classes, few pairs are ever confused twice, so a distance for each would fit noise.
+#: They are then all as far apart, and of one clarity, which makes a step four times cheaper.
+MOST_CONFUSABLE = 100
 MOST_FIXED_MOVES = 20  # classes; each such move is a table of severities × severities
 
 
@@ -34,16 +37,18 @@ class Classes(Scale):
     stand for the common class's slips; here any one-sidedness belongs to annotators' tilts.
     """
 
-    n_clarities = len(TYPICAL_ACCURACY)
-
     def __init__(self, n_labels: int) -> None:
         super().__init__(n_labels)
-        self.n_levels, own = n_labels, torch.eye(n_labels)
+        self.n_levels, own, few = n_labels, torch.eye(n_labels), n_labels <= MOST_CONFUSABLE
+        self.n_clarities, distance = len(TYPICAL_ACCURACY) if few else 1, 1 - own
         typical = torch.tensor(TYPICAL_ACCURACY).logit() + math.log(n_labels - 1)
-        margins = positive("margins", typical, torch.tensor([0.6, 0.4]))
-        pairs = tuple(torch.triu_indices(n_labels, n_labels, 1))
-        upper = (0 * own).index_put(pairs, positive("distances", 1.0, 0.7, len(pairs[0])))
-        self.logits = -margins[:, None, None] * (upper + upper.T)
+        spread = torch.tensor([0.6, 0.4])
+        margins = positive("margins", typical[: self.n_clarities], spread[: self.n_clarities])
+        if few:
+            pairs = tuple(torch.triu_indices(n_labels, n_labels, 1))
+            upper = (0 * own).index_put(pairs, positive("distances", 1.0, 0.7, len(pairs[0])))
+            distance = upper + upper.T
+        self.logits = -margins[:, None, None] * distance
         deterministic("answers", self.logits.softmax(-1), event_dim=3)
 
         sizes = next(sizes for most, sizes in TILT_SIZES.items() if n_labels <= most)

@@ -16,9 +16,9 @@ LEVELS = 48  # so that rounding to a level adds under 1% of the range to a mean'
 OVERHANG = 0.15  # of the range, for items on which most people give an end of the scale
 LEANS = 31  # from four standard deviations below the usual one to four above
 WIDEST_GAP = 5  # times the usual one, or a single outlier would squeeze the rest into one level
-#: People use a slider in very different ways. A manner is how far their scores move with the
-#: level, and how sharp they are.
-GAINS, SHARPNESS = (1.0, 0.4, 2.0), (1.0, 0.6, 1.7, 0.35, 3.0)
+#: People use a slider in very different ways. A manner is how much of it they use, which scales
+#: the level and their noise alike, and how consistent they are.
+RANGES, CONSISTENCIES = (1.0, 0.6, 1.6, 0.35, 0.2), (1.0, 0.6, 1.5)
 
 
 class Scores(Ratings):
@@ -42,14 +42,14 @@ class Scores(Ratings):
         self.edges = torch.linspace(-OVERHANG, 1 + OVERHANG, LEVELS + 1)
         self.levels = (self.edges[1:] + self.edges[:-1]) / 2
         self.noise = positive("noise", 0.12, 1.0)
-        self.appeal = positive(
-            "appeal", 1.0, 1.0, self.n_labels
-        )  # ends and round numbers draw more
+        # The ends and round numbers draw more answers than their neighbours.
+        self.appeal = positive("appeal", 1.0, 1.0, self.n_labels)
 
         steps = torch.linspace(-4, 4, LEANS)
         self.leans = positive("lean_spread", 0.1, 1.0) * steps[:, None]
         self.lean_odds = 0.15 + LEAN_ODDS * (-0.5 * steps**2).softmax(0)
-        self.gain, self.sharpness = torch.tensor([*product(GAINS, SHARPNESS)]).T
+        self.range, consistency = torch.tensor([*product(RANGES, CONSISTENCIES)]).T
+        self.sharpness = consistency / self.range
         self.gold_shift = gold_shift(0.2)
 
     def prevalence(self, prior: dist.Distribution) -> Categorical:
@@ -65,6 +65,6 @@ class Scores(Ratings):
         return self.appeal
 
     def table(self) -> Tensor:
-        felt = 0.5 + self.gain[:, None] * (self.levels - 0.5) + self.leans[:, None]
+        felt = 0.5 + self.range[:, None] * (self.levels - 0.5) + self.leans[:, None]
         distance = (self.positions - felt[..., None]) * (self.sharpness / self.noise)[:, None, None]
         return (self.appeal.log() - 0.5 * distance**2).softmax(-1)

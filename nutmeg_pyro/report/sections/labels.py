@@ -13,6 +13,7 @@ from nutmeg_pyro.results.imputation import TIE
 
 QUESTION = "Can I use these labels?"
 NEARLY_ALL, MOST = 0.9, 2 / 3  # of the labels, that are settled
+MOST_LISTED = 6  # subpopulations in one sentence
 OVERSTATED = 0.03  # by which confidence may exceed the upper end of accuracy
 #: Krippendorff's two conventional bounds, and one below which little but chance is left.
 HIGH, FAIR, SLIGHT = 0.8, 0.667, 0.1
@@ -32,6 +33,7 @@ def answer(evidence: Evidence) -> Answer:
         points.append(
             f"{fit} {_confidence(evidence, share, annotated[columns])} {_accuracy(evidence)}"
         )
+        points += filter(None, [_beside_the_votes(evidence)])
     elif evidence.estimates.held_out_gold is not None and evidence.result.converged:
         points.append(_accuracy(evidence))
     elif not evidence.result.converged:
@@ -114,6 +116,26 @@ def _confidence(evidence: Evidence, share: float, annotated: np.ndarray) -> str:
         verb = "is" if unseen == 1 else "are"
         found += f" Another {unseen:,} {verb} {fate}, since no member annotated the item."
     return found
+
+
+def _beside_the_votes(evidence: Evidence) -> str:
+    """For two labels: how often each subpopulation gets the second, and how often it votes so."""
+    data, groups = evidence.data, evidence.compared[:MOST_LISTED]
+    if len(data.labels) != 2 or len(groups) < 2 or evidence.state.pooled or evidence.counts_votes:
+        return ""
+    rates = []
+    for group in groups:
+        seen = data.cell_sizes[:, group] > 0
+        labelled = evidence.state.hard_labels[0][seen, group].mean()
+        voted = (np.sign(evidence.votes[seen, group] @ [-1, 1]).mean() + 1) / 2  # a tie counts half
+        rates.append(
+            f"{percent(labelled)} for {quoted(data.subpopulations[group])} ({percent(voted)})"
+        )
+    return (
+        f"Of the items that a subpopulation annotated, the share labelled "
+        f"{evidence.answer(data.labels[1])} is {listed(rates, MOST_LISTED)}. Its own majority vote "
+        "is in brackets."
+    )
 
 
 def _means(cells: pd.DataFrame) -> str:
