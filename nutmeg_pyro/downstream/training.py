@@ -51,7 +51,7 @@ def train(
     >>> train(result, frame).classifier.predict(["A new text"])
     """
     settings = settings or Settings()
-    frame, labels = cleaned(frame)
+    frame, labels = cleaned(frame, result)
     seen = None if result is None else frame["item"].isin(result.labels["item"])
     if seen is not None and "split" not in frame:
         frame["split"] = np.where(seen, TRAIN, TEST)
@@ -85,12 +85,16 @@ def train(
     return Trained(classifier, table, fitted.choices | scores)
 
 
-def cleaned(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index]:
+def cleaned(frame: pd.DataFrame, result: Result | None = None) -> tuple[pd.DataFrame, pd.Index]:
     """The annotations as a fit sees them, with their texts and splits; and the labels."""
     data = encode(frame)
     kept = frame if data.kept is None else frame.iloc[data.kept]
     extras = {name: kept[name].array for name in ("text", "split") if name in kept}
-    return data.to_frame().assign(label=data.labels.take(data.label), **extras), data.labels
+    # Scores go into the fit's own bins, which differ from those of all the items.
+    scale = result.state.data if result and result.state.data.score is not None else data
+    clean = data.to_frame()
+    label = scale.labels.take(scale.label_codes(clean["label"]))
+    return clean.assign(label=label, **extras), scale.labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)

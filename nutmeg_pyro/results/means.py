@@ -16,8 +16,8 @@ def cell_means(
 
     The interval adds up three doubts: about the cell's severity, about its own shares at that
     severity, and about its members' mean lean. Those are right on average over items, and too
-    narrow for the unusual item whose lone score is true. So, as in Pratt's (1963) intervals, it
-    also reaches the mean of the cell's own honest answers.
+    narrow for the unusual item whose lone score is true. So it also reaches the mean
+    of the cell's own honest answers.
 
     Args:
         severity: The posterior, as items × subpopulations × severities.

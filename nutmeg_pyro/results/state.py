@@ -33,6 +33,7 @@ from nutmeg_pyro.results.imputation import hard_labels
 
 STAND_INS = 64  # known annotators whose average answers for an unseen one
 FLOOR = 1e-9
+BUILT_IN = "nutmeg_pyro.models."
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +69,7 @@ class FittedState:
     typical_answer: str | None = None
     #: Of a model with `CellShares`: their posterior, and how they depart from the grid.
     own_shares: tuple[Shares, Departures] | None = None
-    #: For an earlier format, the state of the model as it was released.
-    saved: "Saved | FittedState | None" = None
+    saved: Saved | None = None
 
     @property
     def pooled(self) -> bool:
@@ -123,18 +123,21 @@ class FittedState:
 
     @cached_property
     def tables(self) -> Tables | None:
-        """None for a count of votes, and for a user's own model, which may be of any shape."""
+        """Of a built-in model. A user's own may be of any shape, and so is run each time, as is
+        that of an earlier format."""
         if self.saved:
             return self.saved.tables
-        if self.beliefs is None or not is_built_in(self.model):
+        if self.beliefs is None or not type(self.model).__module__.startswith(BUILT_IN):
             return None
         with self._problem() as problem:
             return Tables.of(problem, self.beliefs, self._fallback(problem))
 
     @cached_property
     def departures(self) -> Departures | None:
-        if self.saved or self.own_shares is None:
-            return self.saved and self.saved.departures
+        if self.saved:
+            return self.saved.departures
+        if self.own_shares is None:
+            return None
         if self.tables is None:
             return self.own_shares[1]
         return self.own_shares[1].with_habits(self.data, self.tables.expected_counts(self.data))
@@ -213,7 +216,7 @@ class FittedState:
         if self.tables:
             found = self.tables.predict(self.data, item, annotator)
         else:
-            found = self._from_own_model(self.beliefs, item, annotator, features)
+            found = self._from_code(self.beliefs, item, annotator, features)
         departures = self.departures
         return departures.applied(self.data, item, annotator, found) if departures else found
 
@@ -226,7 +229,7 @@ class FittedState:
         votes = votes + overall / overall.sum()
         return votes / votes.sum(axis=1, keepdims=True)
 
-    def _from_own_model(
+    def _from_code(
         self, beliefs: Beliefs, item: np.ndarray, annotator: np.ndarray, features: Columns
     ) -> np.ndarray:
         with self._problem() as problem:
@@ -247,8 +250,3 @@ class FittedState:
         usual = np.nansum(truth, axis=0, keepdims=True) + FLOOR**2
         usual /= usual.sum(-1, keepdims=True)
         return np.concatenate([np.where(np.isnan(truth), usual, truth), usual])
-
-
-def is_built_in(model: Model | None) -> bool:
-    """Whether this package defines the model's own class, and not just one that it extends."""
-    return type(model).__module__.startswith("nutmeg_pyro.")

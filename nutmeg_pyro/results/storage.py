@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -25,7 +24,7 @@ from nutmeg_pyro.results.departures import Departures
 from nutmeg_pyro.results.latents import Latents
 from nutmeg_pyro.results.parquet import read_table, write_table
 from nutmeg_pyro.results.result import Result
-from nutmeg_pyro.results.state import Agreement, FittedState, Saved, is_built_in
+from nutmeg_pyro.results.state import Agreement, FittedState, Saved
 from nutmeg_pyro.results.tables import columns_for
 
 FORMAT_VERSION = 4
@@ -76,12 +75,13 @@ def write_result(result: Result, folder: Path) -> None:
     (folder / STATE).write_bytes(save({k: np.array(v, order="C") for k, v in arrays.items()}))
 
     model: Any = state.model
+    shipped = type(model).__module__.startswith("nutmeg_pyro.")
     options = {name: getattr(model, name) for name in getattr(model, "saved_options", ())}
     manifest = {
         "format_version": FORMAT_VERSION,
         "summary": result.summary,
         "elbo": result.elbo,
-        "model": type(model).__name__ if is_built_in(model) else None,
+        "model": type(model).__name__ if shipped else None,
         "options": options,
         "released": migrations.is_released(model),
         "typical_answer": state.typical_answer,
@@ -153,12 +153,12 @@ def _read(folder: Path, manifest: dict[str, Any], contents: dict[str, bytes], mo
         CPU,
         _shares(data, tables["labels"], arrays["truth"].shape[1]),
         manifest["typical_answer"],
+        saved=_saved(arrays),
     )
     latents = {
         name: partial(pd.DataFrame.copy, get(f"state/latent_{n}.parquet"))
         for n, name in enumerate(manifest["latents"])
     }
-    state = _with_saved(state, manifest, arrays)
     return Result({**tables}, state, summary, Latents(latents), tuple(manifest["elbo"]))
 
 
@@ -167,21 +167,17 @@ def _model(folder: Path, manifest: dict[str, Any], given: Model | None) -> Model
     if given is not None and type(given).__name__ != name:
         raise DataError(f"{folder} was fitted by {name}; pass that as model.")
     model = given or (getattr(models, manifest["model"])() if manifest["model"] else None)
-    return model and model.with_options(manifest["options"])
+    if model is None:
+        return None
+    model = model.with_options(manifest["options"])
+    return migrations.as_released(model) if manifest["released"] else model
 
 
-def _with_saved(
-    state: FittedState, manifest: dict[str, Any], arrays: dict[str, Any]
-) -> FittedState:
-    """Give `state` its tables. Only a user's own model is still asked anything."""
-    if manifest["released"] and state.model is not None:
-        released = replace(state, model=migrations.as_released(state.model))
-        state = replace(state, saved=released) if is_built_in(state.model) else released
-    if manifest["format_version"] < 4:
-        return state
+def _saved(arrays: dict[str, np.ndarray]) -> Saved | None:
+    """None for the formats before 4."""
     parts = {name: _named(arrays, name) for name in SAVED}
-    saved: Any = {name: SAVED[name](**own) if own else None for name, own in parts.items()}
-    return replace(state, saved=Saved(**saved))
+    found: Any = {name: SAVED[name](**own) if own else None for name, own in parts.items()}
+    return Saved(**found) if found["agreement"] else None
 
 
 def _shares(data: Annotations, labels: pd.DataFrame, n_groups: int) -> np.ndarray | None:

@@ -100,3 +100,12 @@ def test_a_run_saves_before_it_prints_its_scores(cli, tiny_encoder, monkeypatch)
     trainer = ("trainer=modernbert", f"trainer.encoder={tiny_encoder}")
     cli("+experiment=synthetic", "data.n_items=60", *trainer, "output_dir=out")
     assert len(saved) >= 3 and all(saved)
+
+
+def test_unrounded_scores_are_trained_on_in_the_fits_own_bins(brief):
+    noise = np.random.default_rng(0).normal(0, 0.3, len(FRAME))
+    frame = FRAME.assign(label=FRAME["label"] + noise)
+    result = nm.fit(nm.MajorityVote(), frame[frame["split"] != "test"])
+    trained = train(result, frame, replace(brief, targets="probabilities"))
+    assert trained.classifier.labels.equals(result.state.data.labels)
+    assert np.isfinite(trained.predictions.filter(regex="^p_")).all(axis=None)

@@ -1,5 +1,6 @@
 """A fit as plain tables, from which answers follow without the model's code."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,12 +25,12 @@ class Tables:
     """All that a built-in model says about answers. Result format 4 saves these arrays.
 
     An answer depends on one latent of its cell, the *state*, which depends on at most one latent
-    of its item, the *consensus*. A model without cells has one group. The *draws* are those of the
-    other latents, and there is one unless some are Gaussian.
+    of its item, the *consensus*. A model without cells has one group. Each table is a mean over
+    the posterior of the other latents.
 
     Args:
-        states: Draws × items × groups × states: the posterior. One more item is an unseen one.
-        answers: Draws × rows × states × labels: an answer's probabilities. A row is an annotator,
+        states: Items × groups × states: the posterior. One more item is an unseen one.
+        answers: Rows × states × labels: an answer's probabilities. A row is an annotator,
             or else a profile. Where the states are many labels and wrong ones are treated alike,
             there are two: the state is the label given, or is another.
         profiles: Annotators × profiles: the posterior. None if the rows are annotators.
@@ -49,16 +50,14 @@ class Tables:
         problem, cells = compressed(problem), np.ones_like(problem.known)
         draws = [values.predictive() for values in beliefs.states()]
         (state,) = problem.program.state or ["truth"]  # with one label, nothing varies
-        shape = len(draws), cells.size, problem.program.count([state])
-        posterior = torch.zeros(shape, dtype=problem.precision)
+        posterior = torch.zeros(cells.size, problem.program.count([state]), dtype=problem.precision)
         for block, found in states(problem, beliefs, cells, fallback):
-            for draw, (_, own) in enumerate(found):
-                posterior[draw, block.cells.position] = own.T.to(posterior)
+            posterior[block.cells.position] = _mean(own for _, own in found).T.to(posterior)
         priors = zip(*(_priors(problem, values, state) for values in draws), strict=True)
         tables = (
-            posterior.unflatten(1, cells.shape),
-            torch.stack([_answers(problem, values) for values in draws]),
-            *(torch.stack(own).mean(0) for own in priors),
+            posterior.unflatten(0, cells.shape),
+            _mean(_answers(problem, values) for values in draws),
+            *map(_mean, priors),
             *([] if beliefs.profiles is None else [beliefs.profiles.exp()]),
         )
         return cls(*(table.numpy(force=True) for table in tables))
@@ -67,58 +66,57 @@ class Tables:
         """Each annotator's probability of each label on each item, as pairs × labels."""
         found = np.zeros((len(item), self.answers.shape[-1]))
         for who, pairs in pd.Series(annotator).groupby(annotator).indices.items():
-            state = self.states[:, item[pairs], data.membership[who] % self.states.shape[2]]
-            own = state @ self._answers_of(who)
-            found[pairs] = (own / own.sum(-1, keepdims=True)).mean(0)
-        return found
+            group = data.membership[who] % self.states.shape[1]
+            found[pairs] = self.states[item[pairs], group] @ self._answers_of(who)
+        return found / found.sum(1, keepdims=True)
 
     def expected_counts(self, data: Annotations) -> np.ndarray:
         """Annotators × labels: how often each would give each label, on their own items."""
-        cell = data.item * self.states.shape[2] + data.subpopulation % self.states.shape[2]
-        posterior = self.states.mean(0).reshape(-1, self.states.shape[3])
+        _, n_groups, n_states = self.states.shape
+        cell = data.item * n_groups + data.subpopulation % n_groups
+        posterior = self.states.reshape(-1, n_states)
         shape = len(data.annotators), len(posterior)
         totals = sparse.csr_array((np.ones(len(data)), (data.annotator, cell)), shape) @ posterior
-        return np.stack([own @ self._answers_of(who).mean(0) for who, own in enumerate(totals)])
+        return np.stack([own @ self._answers_of(who) for who, own in enumerate(totals)])
 
     def fresh_answers(self, data: Annotations, rng: np.random.Generator) -> np.ndarray:
         """Annotations × labels: their probabilities, once each item is drawn from its prior."""
-        n_items, groups = len(data.items), np.arange(len(self.coupling))
-        consensus = draw_from(
-            np.broadcast_to(self.consensus, (n_items, self.coupling.shape[1])), rng
-        )
-        state = draw_from(self.coupling[groups, consensus[:, None]], rng)
-        state = state[data.item, data.subpopulation % len(groups)]
-        row = (
-            data.annotator
-            if self.profiles is None
-            else draw_from(self.profiles, rng)[data.annotator]
-        )
-        answers = self.answers[rng.integers(len(self.answers))]
+        prior = np.broadcast_to(self.consensus, (len(data.items), self.consensus.shape[1]))
+        consensus, groups = draw_from(prior, rng), np.arange(len(self.coupling))
+        by_cell = draw_from(self.coupling[groups, consensus[:, None]], rng)
+        state, row = by_cell[data.item, data.subpopulation % len(groups)], data.annotator
+        if self.profiles is not None:
+            row = draw_from(self.profiles, rng)[data.annotator]
         if not self._right_or_wrong:
-            return answers[row, state]
-        return np.where(
-            state[:, None] == np.arange(len(data.labels)), answers[row, 0], answers[row, 1]
-        )
+            return self.answers[row, state]
+        right = state[:, None] == np.arange(len(data.labels))
+        return np.where(right, self.answers[row, 0], self.answers[row, 1])
 
     @property
     def _right_or_wrong(self) -> bool:
-        return self.answers.shape[2] != self.states.shape[3]
+        return self.answers.shape[1] != self.states.shape[2]
 
     def _answers_of(self, who: int) -> np.ndarray:
-        """Draws × states × labels."""
+        """States × labels."""
         if self.profiles is not None:
-            by_profile = self.answers.reshape(*self.answers.shape[:2], -1)
-            return (self.profiles[who] @ by_profile).reshape(-1, *self.answers.shape[2:])
-        own = self.answers[:, who]
-        if self._right_or_wrong:
-            return np.where(np.eye(own.shape[-1], dtype=bool), own[:, :1], own[:, 1:])
-        return own
+            by_profile = self.answers.reshape(len(self.answers), -1)
+            return (self.profiles[who] @ by_profile).reshape(self.answers.shape[1:])
+        own = self.answers[who]
+        return np.where(np.eye(own.shape[1], dtype=bool), *own) if self._right_or_wrong else own
 
 
 def draw_from(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A position along the last axis for each row, in proportion to its weights."""
     below = weights.cumsum(-1)
     return (rng.random((*below.shape[:-1], 1)) * below[..., -1:] > below[..., :-1]).sum(-1)
+
+
+def _mean(tables: Iterable[Tensor]) -> Tensor:
+    """One at a time, since there may be many large ones."""
+    total, count = torch.zeros(()), 0
+    for table in tables:
+        total, count = total + table, count + 1
+    return total / count
 
 
 def _answers(problem: Problem, values: Values) -> Tensor:

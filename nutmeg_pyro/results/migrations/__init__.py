@@ -1,8 +1,8 @@
 """Results of formats 1 to 3, which hold a posterior but not the tables that follow from it.
 
-Their tables are worked out by the models as those formats knew them. The other files here are
+They predict by running the models as those formats knew them. The other files here are
 those models, cut down to what a finished fit needs: priors only give a site its shape. No new fit
-uses them, and they use no live model. Change no formula in them.
+uses them, and they use no live model's formula. Change none of theirs.
 """
 
 from typing import Any
@@ -46,14 +46,21 @@ def as_released(model: Model) -> Model:
 
     A user's subclass keeps its own methods, and inherits the rest from the released model.
     """
-    own = type(model)
+    return _blank(type(model)).with_options(vars(model))
+
+
+def _blank(own: type[Model]) -> Model:
+    """An instance with no attributes yet, of `own` with the released formulas mixed in."""
     built_in = next(base for base in own.__mro__ if base.__module__.startswith("nutmeg_pyro."))
-    if (released := RELEASED.get(built_in.__name__)) is None:
-        return model
+    if built_in.__name__ not in RELEASED:
+        return object.__new__(own)
+    # A report reads the first two. With the last, a class that is made here can be pickled.
+    members = {name: vars(own)[name] for name in ("__doc__", "description") if name in vars(own)}
+    members["__reduce__"] = lambda self: (_blank, (own,), vars(self))
+    mixed = type(own.__name__, (RELEASED[built_in.__name__], built_in), members)
     if own is not built_in:
-        bases = own, type(built_in.__name__, (released, built_in), {})
-        released = type(own.__name__, bases, {"__module__": own.__module__})
-    return object.__new__(released).with_options(vars(model))
+        mixed = type(own.__name__, (own, mixed), members | {"__module__": own.__module__})
+    return object.__new__(mixed)
 
 
 def is_released(model: Model | None) -> bool:
