@@ -8,5 +8,5 @@ defaults:
   - _self_
 
 _target_: nutmeg_pyro.HierarchicalNutmeg
-scale: auto  # ordered, unordered, or auto to choose by leave-one-out
+scale: auto  # ordered, unordered, or auto to let the answers choose
 order: null  # text labels from lowest to highest

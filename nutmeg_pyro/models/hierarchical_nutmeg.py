@@ -72,8 +72,9 @@ class HierarchicalNutmeg(Model):
     description = (
         "In this model, which extends NUTMEG, each item has a latent consensus from which each "
         "subpopulation may depart. Each annotator has a competence, a lean towards some answers "
-        "and a consistency, or else spams. A label is the typical answer of a subpopulation's "
-        "honest members: the commonest class, or the median rating. It was fitted by approximate "
+        "and a consistency, or else spams. A subpopulation's shares of each answer vary around "
+        "those of similar items by a Dirichlet distribution, and its label is their typical "
+        "answer: the commonest class, or the median rating. It was fitted by approximate "
         "Bayesian inference."
     )
     remedy = "Add gold labels, or collect more annotations per item."

@@ -85,8 +85,8 @@ def test_the_chance_of_being_the_commonest_is_near_its_simulation(counts):
 
 @pytest.mark.parametrize("votes", [[0, 0, 0], [3, 0, 1], [40, 15, 50]])
 def test_the_chance_of_being_the_median_is_near_the_betas(votes):
-    none = torch.zeros(1, 2, 1)
-    shares, zero = Median(torch.tensor(MEANS)[None], none, none, torch.zeros(())), torch.tensor(0)
+    flat, zero = torch.tensor(MEANS[[0, 0]])[None], torch.tensor(0)
+    shares = Median(flat, 2, torch.zeros(1, 2, 1), torch.zeros(()))
     counts = 8 * MEANS[0] + votes
     above = special.betainc(counts.cumsum()[:2], counts.sum() - counts.cumsum()[:2], 0.5)
     found = shares.typical(zero, zero, torch.tensor(votes), 8.0).mean(0)

@@ -1,7 +1,7 @@
 """What annotators would answer."""
 
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import islice
 
 import numpy as np
 import torch
@@ -102,17 +102,16 @@ def _likelihood(question: Problem, values: Values) -> Tensor:
 
 def replicates(problem: Problem, beliefs: Beliefs, draws: int) -> np.ndarray:
     """Draws × annotations: each label anew, from posterior draws of just the shared sites."""
-    program, states, found = problem.program, list(beliefs.states()), []
+    program, found = problem.program, []
     views = {
         level: problem.view(*np.divmod(np.arange(problem.size(level)), width))
         for level, width in {Level.ITEM: 1, Level.CELL: problem.known.shape[1]}.items()
         if program.named(level=level)
     } | {Level.ANNOTATION: problem.view_annotations(np.arange(len(problem.data)))}
-    averages = problem.execute(problem.columns[0], states[0]).averages
-    for state in islice(cycle(states), draws):
+    averages = problem.execute(problem.columns[0], next(beliefs.states())).averages
+    for state in islice(beliefs.drawn_states(), draws):
         values = Values({n: state.latents[n] for n in program.named("continuous", Level.GLOBAL)})
         values.latents |= {name: state.latents[name] for name in program.parameters}
-        values.latents |= {name: beliefs.draw(name) for name in beliefs.concentrations}
         for level, view in views.items():
             names, profiles = program.named(level=level), program.profiles[:1]
             if level == Level.ANNOTATION and state.profiles is not None:  # one each

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +86,12 @@ class Beliefs:
         for n in range(count if every_draw else min(count, KEPT_DRAWS)):
             drawn = {name: rows[n % len(rows)] for name, rows in self.draws.items()}
             yield Values(drawn | logs, profiles, means)
+
+    def drawn_states(self) -> Iterator[Values]:
+        """Endlessly: `states`, with a fresh draw in place of each conjugate site's table."""
+        for state in cycle(self.states()):
+            drawn = {name: self.draw(name) for name in self.concentrations}
+            yield Values(state.latents | drawn, state.profiles)
 
     @property
     def names(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -15,9 +16,11 @@ from nutmeg_pyro.inference.likelihood.problem import Problem
 from nutmeg_pyro.inference.likelihood.scores import Scores
 from nutmeg_pyro.inference.likelihood.table import AnswerTable, compressed
 from nutmeg_pyro.inference.posterior.answers import states
-from nutmeg_pyro.inference.posterior.beliefs import Beliefs
+from nutmeg_pyro.inference.posterior.beliefs import KEPT_DRAWS, Beliefs
 from nutmeg_pyro.inference.program.execution import Values
 from nutmeg_pyro.language.block import Level
+
+MOST_DRAWN = 100_000  # entries. A table that large has so many annotators that one draw will do
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Tables:
         answers: Rows × states × labels: an answer's probabilities. A row is an annotator,
             or else a profile. Where the states are many labels and wrong ones are treated alike,
             there are two: the state is the label given, or is another.
+        drawn_answers: Some posterior draws of `answers`, for simulation. Means would make
+            annotators look more alike than they are.
         profiles: Annotators × profiles: the posterior. None if the rows are annotators.
         consensus: Items (or 1) × its values: the prior.
         coupling: Groups × consensus values × states: the prior.
@@ -40,6 +45,7 @@ class Tables:
 
     states: np.ndarray
     answers: np.ndarray
+    drawn_answers: np.ndarray
     consensus: np.ndarray
     coupling: np.ndarray
     profiles: np.ndarray | None = None
@@ -54,9 +60,13 @@ class Tables:
         for block, found in states(problem, beliefs, cells, fallback):
             posterior[block.cells.position] = _mean(own for _, own in found).T.to(posterior)
         priors = zip(*(_priors(problem, values, state) for values in draws), strict=True)
+        answers = _mean(_answers(problem, values) for values in draws)
+        n_draws = min(MOST_DRAWN // answers.numel() + 1, KEPT_DRAWS)
+        drawn = islice(beliefs.drawn_states(), n_draws if beliefs.profiles is None else 1)
         tables = (
             posterior.unflatten(0, cells.shape),
-            _mean(_answers(problem, values) for values in draws),
+            answers,
+            torch.stack([_answers(problem, values) for values in drawn]),
             *map(_mean, priors),
             *([] if beliefs.profiles is None else [beliefs.profiles.exp()]),
         )
@@ -87,10 +97,11 @@ class Tables:
         state, row = by_cell[data.item, data.subpopulation % len(groups)], data.annotator
         if self.profiles is not None:
             row = draw_from(self.profiles, rng)[data.annotator]
+        answers = self.drawn_answers[rng.integers(len(self.drawn_answers))]
         if not self._right_or_wrong:
-            return self.answers[row, state]
+            return answers[row, state]
         right = state[:, None] == np.arange(len(data.labels))
-        return np.where(right, self.answers[row, 0], self.answers[row, 1])
+        return np.where(right, answers[row, 0], answers[row, 1])
 
     @property
     def _right_or_wrong(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import pyro.distributions as dist
@@ -98,10 +99,9 @@ class Ratings(Scale):
         return positive("base_rates", 1.0, 0.7, self.n_levels).log() + bell
 
     def cell_shares(self, views: Views) -> CellShares:
-        by_level = _log_odds_above(views.shares).unflatten(1, (self.n_clarities, self.n_levels))
-        rise = torch.gradient(by_level, dim=2)[0].flatten(1, 2)
         widths = self.edges.detach().diff().repeat(self.n_clarities)
-        return Median(views.shares, rise, (views.lean_error / widths)[..., None], self.gold_shift)
+        lean_error = (views.lean_error / widths)[..., None]
+        return Median(views.shares, self.n_levels, lean_error, self.gold_shift)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,15 +109,21 @@ class Median(CellShares):
     """The typical answer is the median, which for two labels is the commoner.
 
     Args:
-        rise: How much the log-odds of an answer above each cutpoint grow across a level, as
-            subpopulations × severities × cutpoints.
+        n_levels: Severities run through the levels once for each clarity.
         lean_error: The error in the members' mean lean, in levels: subpopulations × severities × 1.
         gold_shift: In log-odds.
     """
 
-    rise: Tensor
+    n_levels: int
     lean_error: Tensor
     gold_shift: Tensor
+
+    @cached_property
+    def rise(self) -> Tensor:
+        """How much the log-odds of an answer above each cutpoint grow across a level, as
+        subpopulations × severities × cutpoints."""
+        by_level = _log_odds_above(self.means).unflatten(1, (-1, self.n_levels))
+        return torch.gradient(by_level, dim=2)[0].flatten(1, 2)
 
     def typical(self, group: Tensor, severity: Tensor, votes: Tensor, weight: float) -> Tensor:
         """The median is above a cutpoint if the log-odds of an answer above it are positive."""
