@@ -56,9 +56,10 @@ class Departures:
         return answers / answers.sum(1, keepdims=True)
 
     def drawn(self, data: Annotations, answers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Weights for `answers`, as annotations × labels, with a fresh departure for each cell."""
-        answers = answers * (1 if self.habits is None else self.habits[data.annotator])
-        answers = answers / answers.sum(1, keepdims=True)
+        """Weights for `answers`, as annotations × labels, with a fresh departure for each cell.
+
+        Habits stay out. The labels take no account of them, so a check of the fit must not.
+        """
         cell = pd.factorize(data.item * len(data.subpopulations) + data.subpopulation)[0]
         total = sparse.csr_array((np.ones(len(cell)), (cell, np.arange(len(cell))))) @ answers
         counts = (self.concentration * total / total.sum(1, keepdims=True)).clip(min=SMALLEST)

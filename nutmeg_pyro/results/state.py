@@ -152,7 +152,7 @@ class FittedState:
         if self.tables is None:
             with self._problem(seed) as problem:
                 return replicates(problem, self.beliefs, draws)
-        fresh = (self.tables.fresh_answers(data, rng) for _ in range(draws))
+        fresh = (self.tables.fresh_answers(data, n, rng) for n in range(draws))
         if departures := self.departures:
             fresh = (departures.drawn(data, answers, rng) for answers in fresh)
         return np.stack([draw_from(answers, rng) for answers in fresh])

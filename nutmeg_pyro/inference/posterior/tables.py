@@ -89,15 +89,15 @@ class Tables:
         totals = sparse.csr_array((np.ones(len(data)), (data.annotator, cell)), shape) @ posterior
         return np.stack([own @ self._answers_of(who) for who, own in enumerate(totals)])
 
-    def fresh_answers(self, data: Annotations, rng: np.random.Generator) -> np.ndarray:
-        """Annotations × labels: their probabilities, once each item is drawn from its prior."""
+    def fresh_answers(self, data: Annotations, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Annotations × labels: the `n`th study's probabilities, with each item from its prior."""
         prior = np.broadcast_to(self.consensus, (len(data.items), self.consensus.shape[1]))
         consensus, groups = draw_from(prior, rng), np.arange(len(self.coupling))
         by_cell = draw_from(self.coupling[groups, consensus[:, None]], rng)
         state, row = by_cell[data.item, data.subpopulation % len(groups)], data.annotator
         if self.profiles is not None:
             row = draw_from(self.profiles, rng)[data.annotator]
-        answers = self.drawn_answers[rng.integers(len(self.drawn_answers))]
+        answers = self.drawn_answers[n % len(self.drawn_answers)]
         if not self._right_or_wrong:
             return answers[row, state]
         right = state[:, None] == np.arange(len(data.labels))
