@@ -134,7 +134,7 @@ def _beside_the_votes(evidence: Evidence) -> str:
     return (
         f"Of the items that a subpopulation annotated, the share labelled "
         f"{evidence.answer(data.labels[1])} is {listed(rates, MOST_LISTED)}. Its own majority vote "
-        "is in brackets."
+        "is in brackets, and overstates the rarer label where votes are few."
     )
 
 
