@@ -103,13 +103,15 @@ def read_own_shares(
         return None
     if not (shares := Shares.of(problem, beliefs, found["honest"][:, 1].astype(float))):
         return None
+    for name in ("truth", "severity"):  # they are large, and about to be replaced
+        found.pop(name, None)
     found |= marginals(problem, beliefs, impute, ["severity"], shares)
-    severity, on_grid = (torch.as_tensor(found[name]).double() for name in ("severity", "share"))
-    mean = shares.mean(severity)
-    found["share"] = shares.prior.corrected(mean).numpy(force=True)
+    severity = torch.as_tensor(found["severity"])
     found["truth"] = shares.truth(problem, severity).numpy(force=True)
-    ratio = (shares.with_spam(mean) / shares.with_spam(on_grid)).nan_to_num(1.0)
+    mean, on_grid = shares.mean(severity), shares.with_spam(torch.as_tensor(found.pop("share")))
+    ratio = shares.with_spam(mean).div_(on_grid).nan_to_num_(1.0).to(problem.precision)
     ratio = ratio.unflatten(0, problem.data.cell_sizes.shape).numpy(force=True)
+    found["share"] = shares.prior.corrected(mean).numpy(force=True)
     return shares, Departures(ratio, np.array(shares.concentration))
 
 

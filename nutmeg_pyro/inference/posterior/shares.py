@@ -64,25 +64,28 @@ class Shares:
         data = problem.data
         common, honest, usual = _beyond_the_crowds_slips(data.annotator, honest)
         prior = replace(prior, means=common * prior.means + (1 - common) / len(data.labels))
-        counts = (data.votes(False, weights) for weights in (honest, usual, usual**2))
-        votes, voices, squares = (torch.as_tensor(own).flatten(0, 1) for own in counts)
+        votes = torch.as_tensor(data.votes(False, honest)).flatten(0, 1)
+        voices, squares = (
+            torch.as_tensor(data.votes(False, own), dtype=problem.precision).flatten(0, 1)
+            for own in (usual, usual**2)
+        )
         spam = max(1 - (usual**2).sum() / max(usual.sum(), 1e-9), 1e-4)
         shares = cls(prior, votes, voices, squares, spam)
         return replace(shares, concentration=shares._concentration(problem, beliefs))
 
     def unseen(self) -> Self:
         """The same cells, before any vote."""
-        none = torch.zeros_like(self.votes)
+        none = self.votes.new_zeros(()).expand_as(self.votes)
         return replace(self, votes=none, voices=none, squares=none)
 
     def with_spam(self, shares: Tensor) -> Tensor:
         """From the shares of honest answers (… × labels) to those of the people who give them."""
-        return (1 - self.spam) * shares + self.spam / shares.shape[-1]
+        return ((1 - self.spam) * shares).add_(self.spam / shares.shape[-1])
 
     def likeness(self, problem: Problem, block: Batch) -> list[tuple[Level, Tensor]]:
         """The factor of step 1, as an extra score of the block's cells."""
         position, weight = block.cells.position, self.concentration
-        voices, squares = self.voices[position], self.squares[position]
+        voices, squares = self.voices[position].double(), self.squares[position].double()
         cell, label = (voices**2 > 1.001 * squares).nonzero(as_tuple=True)  # a lone vote adds 0
         group = position[cell] % problem.n_groups
         means = self.with_spam(self.prior.means)[group, :, label].T
@@ -93,8 +96,8 @@ class Shares:
 
     def mean(self, severity: Tensor) -> Tensor:
         """E[θ] as cells × labels, from the posterior of each cell's severity."""
-        counts = self.concentration * _by_group(severity, self.prior.means) + self.votes
-        return counts / counts.sum(1, keepdim=True)
+        counts = _by_group(severity, self.concentration * self.prior.means).add_(self.votes)
+        return counts.div_(counts.sum(1, keepdim=True))
 
     def typical(self, problem: Problem, cell: Tensor, severity: Tensor) -> Tensor:
         """The truth's posterior at cells × some severities each: parts × those × labels."""
@@ -111,10 +114,12 @@ class Shares:
         known = torch.as_tensor(problem.known[:-1].ravel()).nonzero()[:, 0]
         for cell in known.split(max(size, 1)):
             chance, likeliest = severity[cell].topk(width)
-            found[cell] = (chance[:, None] @ self.typical(problem, cell, likeliest).mean(0))[:, 0]
+            found[cell] = (
+                chance[:, None].double() @ self.typical(problem, cell, likeliest).mean(0)
+            )[:, 0]
             rest[cell[:, None], likeliest] = 0
         found += _by_group(rest, before.mean(0))
-        return _or_gold(problem, torch.arange(len(found)), found / found.sum(1, keepdim=True))
+        return _or_gold(problem, torch.arange(len(found)), found.div_(found.sum(1, keepdim=True)))
 
     def _concentration(self, problem: Problem, beliefs: Beliefs) -> float:
         if (stride := len(problem.data) // ENOUGH) > 1:
@@ -184,6 +189,5 @@ def _or_gold(problem: Problem, cell: Tensor, truth: Tensor) -> Tensor:
 
 def _by_group(severity: Tensor, table: Tensor) -> Tensor:
     """Cells × severities times subpopulations × severities × labels."""
-    return torch.einsum("igs,gsk->igk", severity.unflatten(0, (-1, len(table))), table).flatten(
-        0, 1
-    )
+    by_item = severity.unflatten(0, (-1, len(table)))
+    return torch.einsum("igs,gsk->igk", by_item, table.to(severity)).flatten(0, 1).double()

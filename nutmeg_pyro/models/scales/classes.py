@@ -95,6 +95,8 @@ class Commonest(CellShares):
         return or_stray(chance_of_largest(self.corrected(counts)))[None]
 
     def corrected(self, shares: Tensor) -> Tensor:
+        if not (self.gold_shift.requires_grad or self.gold_shift.any()):
+            return shares
         tilted = shares * self.gold_shift.exp()
         return tilted * (shares.sum(-1, keepdim=True) / tilted.sum(-1, keepdim=True))
 
