@@ -233,10 +233,9 @@ def fit_state(
         known = None if gold is None else partial(encode_gold, gold, data)
         solution = solve(model, data, known, settings, lambda: None, earlier)
         problem, beliefs = solution.problem, solution.run.beliefs
-        names = ["truth", "share", "honest"] if "share" in problem.program.summed else ["truth"]
-        found = marginals(
-            problem, beliefs, impute, [n for n in names if n in problem.program.summed]
-        )
+        sites = problem.program.summed
+        names = ["truth", "share", "honest"] if {"share", "honest"} <= set(sites) else ["truth"]
+        found = marginals(problem, beliefs, impute, names)
         own_shares = read_own_shares(solution, found, impute)
     state = fitted_state(model, solution, found, own_shares, impute, settings)
     return state, solution.run.converged

@@ -16,12 +16,12 @@ from nutmeg_pyro.language.distributions import Bernoulli, Categorical, Exactly, 
 from nutmeg_pyro.language.model import Model, label_order
 from nutmeg_pyro.language.priors import SimplexPrior, SymmetricDirichlet, simplex_prior
 from nutmeg_pyro.language.shares import CellShares
-from nutmeg_pyro.models.scales import Classes, Ratings, Scale, Scores, Views
+from nutmeg_pyro.models.scales import Classes, Ratings, Scale, Slider, Views
 
 SPAMMER_ODDS = 1.5  # of the random kind; the constant kinds have twice that between them
 STAY_ODDS = 4.0  # beyond the one that every move has
 SHRINK = 2.0  # a subpopulation's mean lean is drawn to the crowd's by this many annotators
-MOST_ON_BOTH_SCALES, MOST_HABITS = 9, 20  # labels
+MOST_ON_BOTH_SCALES, MOST_CONSTANTS = 9, 20  # labels
 
 
 class Annotators(NamedTuple):
@@ -38,14 +38,14 @@ class HierarchicalNutmeg(Model):
 
         C_i ~ Categorical(π)                               "consensus"
         V_ik ~ Σ_m w_km move_m(C_i)                        "severity"
-        θ_ik ~ Dirichlet(c · k's mean answer at V_ik)      "share"
+        θ_ik ~ Dirichlet(κ · k's mean answer at V_ik)      "share"
         T_ik = the typical answer under θ_ik               "truth"
-        kind_j, lean_j, manner_j ~ Categorical(κ, λ, μ)    "kind", "lean", "manner"
+        kind_j, lean_j, manner_j ~ Categorical(ν, λ, μ)    "kind", "lean", "manner"
         1 - S_ij ~ Bernoulli(competence of kind_j)         "honest"
         A_ij ~ θ_ik, bent by lean_j and manner_j, if honest; else kind_j's spam
 
     A kind is a grade of competence, a random spammer, or one who always gives the same label.
-    π, w, κ, λ, μ and c are all learned. `models/scales/` has the severities, moves and answers,
+    π, w, κ, ν, λ and μ are all learned. `models/scales/` has the severities, moves and answers,
     and `CellShares` says how θ is summed out.
 
     Args:
@@ -55,7 +55,7 @@ class HierarchicalNutmeg(Model):
         prevalence_prior: On π, unless evidence about the items takes its place. On a slider π is
             a bell curve, with priors of its own.
         move_prior: On each w_k.
-        kind_prior: On κ. lean_prior: On λ. manner_prior: On μ.
+        kind_prior: On ν. lean_prior: On λ. manner_prior: On μ.
 
     >>> result = nm.fit(nm.HierarchicalNutmeg(), nm.simulate().annotations)
     """
@@ -146,7 +146,7 @@ class HierarchicalNutmeg(Model):
     def _scale(self, data: Block) -> Scale:
         if self.scale != "ordered" and data.n_labels > 2:
             return Classes(data.n_labels)
-        return Scores(data.label_values) if data.n_labels > MOST_RATINGS else Ratings(data.n_labels)
+        return Slider(data.label_values) if data.n_labels > MOST_RATINGS else Ratings(data.n_labels)
 
     def honesty(self, data: Block, competence: Tensor) -> Tensor:
         """An annotation's chance of being honest. A latent sampled here belongs to the item."""
@@ -175,8 +175,8 @@ class HierarchicalNutmeg(Model):
         n_labels, n_grades = data.n_labels, len(scale.grades)
         grades, grade_odds = zip(*scale.grades, strict=True)
         # Among many labels the random kind catches a constant spammer too, at far less cost.
-        habits = torch.eye(n_labels)[: n_labels * (n_labels <= MOST_HABITS)]
-        odds = [*grade_odds, SPAMMER_ODDS] + [2 * SPAMMER_ODDS / n_labels] * len(habits)
+        constants = torch.eye(n_labels)[: n_labels * (n_labels <= MOST_CONSTANTS)]
+        odds = [*grade_odds, SPAMMER_ODDS] + [2 * SPAMMER_ODDS / n_labels] * len(constants)
         kinds = _weights(data, "kinds", self.kind_prior, torch.tensor(odds))
         leans = _weights(data, "leans", self.lean_prior, scale.lean_odds)
         manners = sample("manners", data.vector(self.manner_prior, len(scale.sharpness)))
@@ -184,7 +184,7 @@ class HierarchicalNutmeg(Model):
             kind = sample("kind", Categorical(kinds))
             lean = sample("lean", Where(kind < n_grades, Categorical(leans), Exactly(0)))
             manner = sample("manner", Where(kind < n_grades, Categorical(manners), Exactly(0)))
-            grade = torch.tensor([*grades] + [0.0] * (1 + len(habits)))[kind]
+            grade = torch.tensor([*grades] + [0.0] * (1 + len(constants)))[kind]
             competence = deterministic("competence", grade, event_dim=0)
         answers, style = scale.table().flatten(0, 1), lean * len(scale.sharpness) + manner
         views = _views(data, competence, scale.leans[lean], style, answers.detach())
@@ -192,7 +192,7 @@ class HierarchicalNutmeg(Model):
             common = scale.strictness(views.lean)[data.membership]
             own = scale.strictness(scale.leans[lean])
             lazy_deterministic("strictness", lambda: (own - common) * (kind < n_grades))
-        spam = torch.cat([scale.random_answers().expand(n_grades + 1, -1), habits])
+        spam = torch.cat([scale.random_answers().expand(n_grades + 1, -1), constants])
         return Annotators(competence, kind, style, Categorical(answers), Categorical(spam), views)
 
 

@@ -105,9 +105,17 @@ def test_a_tree_is_exact(name, scale):
     padded = voices + 1e-3 * voices.sum(0) / voices.sum()
     shares = np.tensordot(padded / padded.sum(1, keepdims=True), honest, 1)
     # Each of item 0's cells has one vote, which adds its chance of being honest to the Dirichlet.
-    weight, votes = result.summary["concentration"], np.zeros((2, K))
     sincere = grade[:, None, None] * honest / says.clip(1e-300)
-    votes[0, 0] = np.einsum("pquv,pu->", joint, sincere[..., 0])
-    votes[1, 2] = np.einsum("pquv,qv->", joint, sincere[..., 2])
-    counts = weight * np.einsum("gv,gvk->gk", severity, shares) + votes
+    chance = (
+        np.einsum("pquv,pu->", joint, sincere[..., 0]),
+        np.einsum("pquv,qv->", joint, sincere[..., 2]),
+    )
+    p_honest = 1 - result.annotations["p_spam"]
+    close(p_honest[:2], chance)
+    # Of two people with as many answers, the more honest is the median voice, whose slips count.
+    usual = p_honest.groupby(result.annotations["annotator"]).mean().to_numpy()
+    common = usual.max()
+    counted = chance + (1 - np.array(chance)) * (usual / common) * (1 - common) / (1 - usual)
+    on_grid = common * np.einsum("gv,gvk->gk", severity, shares) + (1 - common) / K
+    counts = result.summary["concentration"] * on_grid + counted[:, None] * np.eye(K)[[0, 2]]
     close(probabilities(result.labels, "share_")[:2], counts / counts.sum(1, keepdims=True))

@@ -42,13 +42,16 @@ class Shares:
         voices, squares: Cells × labels. The same, but each weighs its annotator's usual honesty,
             or the square of that. These say how alike answers are, which weights that depend on
             the answer would overstate.
-        spam: The share of those voices that are spam all the same.
+        slips: The share of answers that the fit takes for spam even from the median voice.
+            `prior` and the votes count these as honest.
+        spam: The share of the voices that are spam beyond that.
     """
 
     prior: CellShares
     votes: Tensor
     voices: Tensor
     squares: Tensor
+    slips: float
     spam: float
     concentration: float = USUAL_CONCENTRATION
 
@@ -63,14 +66,14 @@ class Shares:
             return None
         data = problem.data
         common, honest, usual = _beyond_the_crowds_slips(data.annotator, honest)
-        prior = replace(prior, means=common * prior.means + (1 - common) / len(data.labels))
+        prior = replace(prior, means=_blurred(prior.means, 1 - common))
         votes = torch.as_tensor(data.votes(False, honest)).flatten(0, 1)
         voices, squares = (
             torch.as_tensor(data.votes(False, own), dtype=problem.precision).flatten(0, 1)
             for own in (usual, usual**2)
         )
         spam = max(1 - (usual**2).sum() / max(usual.sum(), 1e-9), 1e-4)
-        shares = cls(prior, votes, voices, squares, spam)
+        shares = cls(prior, votes, voices, squares, 1 - common, spam)
         return replace(shares, concentration=shares._concentration(problem, beliefs))
 
     def unseen(self) -> Self:
@@ -78,9 +81,11 @@ class Shares:
         none = self.votes.new_zeros(()).expand_as(self.votes)
         return replace(self, votes=none, voices=none, squares=none)
 
-    def with_spam(self, shares: Tensor) -> Tensor:
-        """From the shares of honest answers (… × labels) to those of the people who give them."""
-        return ((1 - self.spam) * shares).add_(self.spam / shares.shape[-1])
+    def departure(self, mean: Tensor, on_grid: Tensor) -> Tensor:
+        """How many times likelier each answer is at a cell's `mean` shares than at those that the
+        fit's own `share` site gave it. All are cells × labels."""
+        expected = _blurred(on_grid, 1 - (1 - self.slips) * (1 - self.spam))
+        return _blurred(mean, self.spam).div_(expected).nan_to_num_(1.0)
 
     def likeness(self, problem: Problem, block: Batch) -> list[tuple[Level, Tensor]]:
         """The factor of step 1, as an extra score of the block's cells."""
@@ -88,7 +93,7 @@ class Shares:
         voices, squares = self.voices[position].double(), self.squares[position].double()
         cell, label = (voices**2 > 1.001 * squares).nonzero(as_tuple=True)  # a lone vote adds 0
         group = position[cell] % problem.n_groups
-        means = self.with_spam(self.prior.means)[group, :, label].T
+        means = _blurred(self.prior.means, self.spam)[group, :, label].T
         repeats = _log_rising(weight * means, voices[cell, label], squares[cell, label])
         score = -_log_rising(torch.tensor(weight), voices.sum(1), squares.sum(1))
         score = score.repeat(len(means), 1).index_add_(1, cell, repeats)
@@ -114,9 +119,8 @@ class Shares:
         known = torch.as_tensor(problem.known[:-1].ravel()).nonzero()[:, 0]
         for cell in known.split(max(size, 1)):
             chance, likeliest = severity[cell].topk(width)
-            found[cell] = (
-                chance[:, None].double() @ self.typical(problem, cell, likeliest).mean(0)
-            )[:, 0]
+            typical = self.typical(problem, cell, likeliest).mean(0)
+            found[cell] = torch.einsum("cs,csk->ck", chance.double(), typical)
             rest[cell[:, None], likeliest] = 0
         found += _by_group(rest, before.mean(0))
         return _or_gold(problem, torch.arange(len(found)), found.div_(found.sum(1, keepdim=True)))
@@ -169,6 +173,11 @@ def _beyond_the_crowds_slips(
     common = float(ranked[ranked.cumsum().searchsorted(ranked.sum() / 2)])
     relative = (usual / common).clip(max=1)
     return common, 1 - (1 - honest) * (1 - relative) / (1 - usual), relative
+
+
+def _blurred(shares: Tensor, random: float) -> Tensor:
+    """`shares` (… × labels), if that share of the answers were given at random."""
+    return ((1 - random) * shares).add_(random / shares.shape[-1])
 
 
 def _log_rising(prior: Tensor, total: Tensor, squares: Tensor) -> Tensor:

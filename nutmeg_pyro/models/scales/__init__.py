@@ -3,6 +3,6 @@
 from nutmeg_pyro.models.scales.base import Scale, Views
 from nutmeg_pyro.models.scales.classes import Classes
 from nutmeg_pyro.models.scales.ratings import Ratings
-from nutmeg_pyro.models.scales.scores import Scores
+from nutmeg_pyro.models.scales.slider import Slider
 
-__all__ = ["Classes", "Ratings", "Scale", "Scores", "Views"]
+__all__ = ["Classes", "Ratings", "Scale", "Slider", "Views"]

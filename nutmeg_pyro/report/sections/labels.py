@@ -30,10 +30,8 @@ def answer(evidence: Evidence) -> Answer:
     if tone != "bad" and evidence.intervals is not None:
         points.append(f"{fit} {_means(evidence.intervals)}")
     elif tone != "bad":
-        points.append(
-            f"{fit} {_confidence(evidence, share, annotated[columns])} {_accuracy(evidence)}"
-        )
-        points += filter(None, [_beside_the_votes(evidence)])
+        told = fit, _confidence(evidence, share, annotated[columns]), _accuracy(evidence)
+        points.append(" ".join(filter(None, [*told, _beside_the_votes(evidence)])))
     elif evidence.estimates.held_out_gold is not None and evidence.result.converged:
         points.append(_accuracy(evidence))
     elif not evidence.result.converged:

@@ -54,9 +54,11 @@ def _blank(own: type[Model]) -> Model:
     built_in = next(base for base in own.__mro__ if base.__module__.startswith("nutmeg_pyro."))
     if built_in.__name__ not in RELEASED:
         return object.__new__(own)
-    # A report reads the first two. With the last, a class that is made here can be pickled.
+    # A report reads a class's own docstring and description.
     members = {name: vars(own)[name] for name in ("__doc__", "description") if name in vars(own)}
-    members["__reduce__"] = lambda self: (_blank, (own,), vars(self))
+    if own is built_in and "description" in vars(RELEASED[own.__name__]):
+        members["description"] = vars(RELEASED[own.__name__])["description"]
+    members["__reduce__"] = lambda self: (_blank, (own,), vars(self))  # for copy and pickle
     mixed = type(own.__name__, (RELEASED[built_in.__name__], built_in), members)
     if own is not built_in:
         mixed = type(own.__name__, (own, mixed), members | {"__module__": own.__module__})

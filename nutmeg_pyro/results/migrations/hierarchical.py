@@ -31,6 +31,13 @@ class HierarchicalNutmeg(Model):
 
     saved_options = ("scale", "format_2")
     scale, format_2 = "unordered", False
+    description = (
+        "In this model, which extends NUTMEG, each item has a latent consensus from which each "
+        "subpopulation may depart. Each annotator has a competence, a lean towards some answers "
+        "and a consistency, or else spams. A label is the typical answer of a subpopulation's "
+        "honest members: the commonest class, or the median rating. It was fitted by approximate "
+        "Bayesian inference."
+    )
 
     def __call__(self, data: Block) -> None:
         scales = scales_2 if self.format_2 else scales_3

@@ -21,7 +21,7 @@ WIDEST_GAP = 5  # times the usual one, or a single outlier would squeeze the res
 RANGES, CONSISTENCIES = (1.0, 0.6, 1.6, 0.35, 0.2), (1.0, 0.6, 1.5)
 
 
-class Scores(Ratings):
+class Slider(Ratings):
     """Levels, leans and noise are distances on the scale itself, which runs from 0 to 1.
 
     Cutpoints would add a parameter for each of a hundred values, and say nothing about the mean.
