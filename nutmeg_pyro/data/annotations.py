@@ -59,10 +59,14 @@ class Annotations:
         return np.array([name != MISSING for name in self.subpopulations], dtype=bool)
 
     @property
+    def rising_numbers(self) -> bool:
+        """Whether the labels are numbers, in their own order."""
+        return pd.api.types.is_numeric_dtype(self.labels) and self.labels.is_monotonic_increasing
+
+    @property
     def label_values(self) -> np.ndarray:
         """Where each label lies: itself if the labels are rising numbers, else its position."""
-        numbers = pd.api.types.is_numeric_dtype(self.labels) and self.labels.is_monotonic_increasing
-        return np.array(self.labels if numbers else range(len(self.labels)), float)
+        return np.array(self.labels if self.rising_numbers else range(len(self.labels)), float)
 
     @property
     def values(self) -> np.ndarray:
@@ -90,6 +94,12 @@ class Annotations:
         cell = self.item if pooled else self.item * groups + self.subpopulation
         votes = np.bincount(cell * shape[2] + self.label, weights, minlength=np.prod(shape))
         return votes.reshape(shape)
+
+    def given(self) -> np.ndarray:
+        """How often each annotator gave each label, as annotators × labels."""
+        shape = len(self.annotators), len(self.labels)
+        counts = np.bincount(self.annotator * shape[1] + self.label, minlength=np.prod(shape))
+        return counts.reshape(shape)
 
     def of_items(self, chosen: np.ndarray) -> "Annotations":
         """Just these items' annotations, with every annotator still listed."""

@@ -83,7 +83,7 @@ def build_examples(corpus: Corpus, result: Result | None, settings: Settings) ->
 
 
 def has_shares(result: Result) -> bool:
-    return any(name.startswith("share_") for name in result.labels.columns)
+    return result.state.share is not None
 
 
 def labelled_cells(result: Result, use_imputed: bool) -> pd.DataFrame:

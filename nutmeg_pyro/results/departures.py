@@ -33,8 +33,7 @@ class Departures:
         Args:
             predicted: Annotators × labels: the sum of the probabilities over their annotations.
         """
-        given = np.zeros_like(predicted)
-        np.add.at(given, (data.annotator, data.label), 1)
+        given = data.given()
         size = given.sum(1, keepdims=True)
         expected, used = (predicted / size.clip(min=1)).clip(min=SMALLEST), given > 0
 

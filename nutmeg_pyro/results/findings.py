@@ -27,7 +27,7 @@ from nutmeg_pyro.results.competence import competence, per_annotator, says_who_i
 from nutmeg_pyro.results.departures import Departures
 from nutmeg_pyro.results.latents import Latents, latent_tables
 from nutmeg_pyro.results.means import cell_means
-from nutmeg_pyro.results.state import FittedState
+from nutmeg_pyro.results.state import FittedState, OwnShares
 from nutmeg_pyro.results.summaries import summarise
 
 
@@ -74,10 +74,12 @@ def from_solution(
 
     state, means = fitted_state(model, solution, found, own_shares, impute, settings), None
     if own_shares:
-        solution.summary["concentration"] = own_shares[0].concentration
+        solution.summary["concentration"] = own_shares.posterior.concentration
     if own_shares and state.share is not None and _has_means(state):
         severity = found["severity"].reshape(*state.share.shape[:2], -1)
-        means = cell_means(state.data, own_shares[0], severity, state.share, found["honest"][:, 1])
+        means = cell_means(
+            state.data, own_shares.posterior, severity, state.share, found["honest"][:, 1]
+        )
     return state, Findings(
         traits,
         means,
@@ -89,14 +91,13 @@ def from_solution(
 
 
 def _has_means(state: FittedState) -> bool:
-    labels = state.data.labels
-    numbers = pd.api.types.is_numeric_dtype(labels) and labels.is_monotonic_increasing
-    return numbers and len(labels) > 2 and state.typical_answer == "median"
+    data = state.data
+    return data.rising_numbers and len(data.labels) > 2 and state.typical_answer == "median"
 
 
 def read_own_shares(
     solution: Solution, found: dict[str, np.ndarray], impute: bool
-) -> tuple[Shares, Departures] | None:
+) -> OwnShares | None:
     """If the model has `CellShares`, bring `found`'s severity, share and truth up to date."""
     problem, beliefs = solution.problem, solution.run.beliefs
     if not found.keys() >= {"honest", "share"}:
@@ -112,14 +113,14 @@ def read_own_shares(
     ratio = shares.departure(mean, torch.as_tensor(found.pop("share"))).to(problem.precision)
     ratio = ratio.unflatten(0, problem.data.cell_sizes.shape).numpy(force=True)
     found["share"] = shares.prior.corrected(mean).numpy(force=True)
-    return shares, Departures(ratio, np.array(shares.concentration))
+    return OwnShares(shares, Departures(ratio, np.array(shares.concentration)))
 
 
 def fitted_state(
     model: Model,
     solution: Solution,
     found: Mapping[str, np.ndarray],
-    own_shares: tuple[Shares, Departures] | None,
+    own_shares: OwnShares | None,
     impute: bool,
     settings: Settings,
 ) -> FittedState:

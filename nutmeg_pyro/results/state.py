@@ -45,6 +45,13 @@ class Agreement:
     prior: np.ndarray | None = None
 
 
+class OwnShares(NamedTuple):
+    """What a fresh fit of a model with `CellShares` knows of them."""
+
+    posterior: Shares
+    departures: Departures  # without habits, which wait for the tables
+
+
 class Saved(NamedTuple):
     """What a loaded result has in place of asking its model."""
 
@@ -67,8 +74,7 @@ class FittedState:
     #: Each cell's shares of honest answers, like `truth`; and `Model.typical_answer`.
     share: np.ndarray | None = None
     typical_answer: str | None = None
-    #: Of a model with `CellShares`: their posterior, and how they depart from the grid.
-    own_shares: tuple[Shares, Departures] | None = None
+    own_shares: OwnShares | None = None
     saved: Saved | None = None
 
     @property
@@ -118,7 +124,7 @@ class FittedState:
         if self.pooled:
             return Agreement(np.zeros((1, 1, 1)), np.ones((1, 1)))
         with self._problem() as problem:
-            asked = problem, self.beliefs, self.own_shares and self.own_shares[0]
+            asked = problem, self.beliefs, self.own_shares and self.own_shares.posterior
             return Agreement(extra_agreement(*asked), prior_agreement(*asked))
 
     @cached_property
@@ -139,8 +145,10 @@ class FittedState:
         if self.own_shares is None:
             return None
         if self.tables is None:
-            return self.own_shares[1]
-        return self.own_shares[1].with_habits(self.data, self.tables.expected_counts(self.data))
+            return self.own_shares.departures
+        return self.own_shares.departures.with_habits(
+            self.data, self.tables.expected_counts(self.data)
+        )
 
     def simulate(self, draws: int, seed: int = 0) -> np.ndarray:
         """Draws × annotations: label codes from the fitted model, with every item drawn afresh."""

@@ -12,7 +12,7 @@ from torch.distributions import constraints
 from nutmeg_pyro.language.distributions import Categorical
 from nutmeg_pyro.language.shares import CellShares
 
-SHARPNESS = (1.0, 0.75, 1.5)  # of the manners that every scale has
+SHARPNESS = (1.0, 0.75, 1.5)  # of the manners that classes and ratings share
 LEAN_ODDS = 10.0
 #: A few answers per item cannot tell slips from toss-ups. Slips are the safer reading.
 CLARITY_ODDS = (3.0, 1.0)

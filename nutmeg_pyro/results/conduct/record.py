@@ -21,10 +21,8 @@ class Conduct:
         self.data, self.votes = data, data.votes(pooled=False)
         self.everyone = np.einsum("igk->ik", self.votes)  # einsum is quick on short axes
         self.size = np.einsum("ik->i", self.everyone)
-        shape = len(data.annotators), len(data.labels)
-        given = np.bincount(data.annotator * shape[1] + data.label, minlength=np.prod(shape))
         #: Annotators × labels.
-        self.given = given.reshape(shape)
+        self.given = data.given()
         self.habits = self.given / self.given.sum(axis=1, keepdims=True)
 
     @classmethod
