@@ -90,11 +90,13 @@ def cleaned(frame: pd.DataFrame, result: Result | None = None) -> tuple[pd.DataF
     data = encode(frame)
     kept = frame if data.kept is None else frame.iloc[data.kept]
     extras = {name: kept[name].array for name in ("text", "split") if name in kept}
-    # Scores go into the fit's own bins, which differ from those of all the items.
-    scale = result.state.data if result and result.state.data.score is not None else data
-    clean = data.to_frame()
-    label = scale.labels.take(scale.label_codes(clean["label"]))
-    return clean.assign(label=label, **extras), scale.labels
+    fitted, codes = result.state.data if result else data, data.label
+    if data.score is None and fitted.score is None:
+        labels = data.labels
+    else:  # scores take the fit's nearest label, as its bins differ from those of all the items
+        labels = fitted.labels
+        codes = labels.get_indexer(data.values, method="nearest")
+    return data.to_frame().assign(label=labels.take(codes), **extras), labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -102,10 +102,12 @@ def test_a_run_saves_before_it_prints_its_scores(cli, tiny_encoder, monkeypatch)
     assert len(saved) >= 3 and all(saved)
 
 
-def test_unrounded_scores_are_trained_on_in_the_fits_own_bins(brief):
+@pytest.mark.parametrize("digits", [9, 1])
+def test_unrounded_scores_are_trained_on_in_the_fits_own_bins(digits, brief):
     noise = np.random.default_rng(0).normal(0, 0.3, len(FRAME))
     frame = FRAME.assign(label=FRAME["label"] + noise)
-    result = nm.fit(nm.MajorityVote(), frame[frame["split"] != "test"])
+    known = frame[frame["split"] != "test"].round({"label": digits})  # too few to bin, at 1
+    result = nm.fit(nm.MajorityVote(), known)
     trained = train(result, frame, replace(brief, targets="probabilities"))
     assert trained.classifier.labels.equals(result.state.data.labels)
     assert np.isfinite(trained.predictions.filter(regex="^p_")).all(axis=None)
